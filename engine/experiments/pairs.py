@@ -58,7 +58,8 @@ class PairJob:
 
     @property
     def memory(self) -> int:
-        return self.trainer.memory(int(np.sort(np.bincount(self.labels))[-2:].sum())) + 24 * self.folds.size
+        rows = int(np.sort(np.bincount(self.labels))[-2:].sum())
+        return self.trainer.memory(rows, len(self.folds) * min(int(self.folds.max()) + 1, rows)) + 24 * self.folds.size
 
     def warm_up(self) -> None:
         self.trainer.warm_up()

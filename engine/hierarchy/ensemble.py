@@ -9,6 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import issparse
 
 from orderwood.hierarchy import forest
 from orderwood.hierarchy.dag import ROOT, Hierarchy
@@ -82,9 +83,9 @@ class Ensemble:
     def confidences(self, values: Any) -> NDArray[np.float64]:
         """Examples by labels, for a dense or sparse matrix of features."""
         found = np.empty((values.shape[0], len(self.hierarchy)))
-        step = max(1, _CELLS_AT_ONCE // len(self.hierarchy))
+        step = max(1, _CELLS_AT_ONCE // max(len(self.hierarchy), 1 if issparse(values) else self.n_features))
         for start in range(0, len(found), step):
-            batch = forest.prepare(values[start : start + step])
+            batch = forest.for_prediction(values[start : start + step])
             outputs = (forest.confidences(forest.predict(grown, batch), grown.n_trees) for grown in self.forests)
             found[start : start + step] = join(self.parts, outputs, (batch.n_rows, len(self.hierarchy)))
         return found

@@ -13,20 +13,25 @@ from numpy.typing import ArrayLike, NDArray
 from orderwood.errors import InputError
 from orderwood.hierarchy.dag import LabelSets
 from orderwood.hierarchy.forest_bits import BitScorer
-from orderwood.hierarchy.forest_features import Features, prepare
+from orderwood.hierarchy.forest_features import Features
 from orderwood.hierarchy.forest_grades import GradeScorer
 from orderwood.hierarchy.forest_grower import Room, Rules, Sample, grow_trees
+from orderwood.hierarchy.forest_index import for_prediction, prepare
+from orderwood.hierarchy.forest_levels import LevelScorer
 from orderwood.hierarchy.forest_machine import read_only
 from orderwood.hierarchy.forest_node import MEMBER, PARTS, Node
-from orderwood.hierarchy.forest_ranks import LevelScorer, RankScorer
+from orderwood.hierarchy.forest_pairs import PairScorer
+from orderwood.hierarchy.forest_ranks import RankScorer
 from orderwood.hierarchy.forest_settings import ForestSettings
 from orderwood.hierarchy.forest_trees import ITEM, LEAF, NODE, ONE, Forest
+from orderwood.hierarchy.forest_vectors import FLOAT_LANES
 
 __all__ = [
     "ONE",
     "Features",
     "Forest",
     "confidences",
+    "for_prediction",
     "grow",
     "grow_and_predict",
     "predict",
@@ -69,8 +74,8 @@ def grow(
 
 
 def predict(forest: Forest, values: Any) -> NDArray[np.int64]:
-    """Sums over the trees, rows by labels, for a dense or sparse matrix. For several forests, `prepare` it once."""
-    features = values if isinstance(values, Features) else prepare(values)
+    """Sums over the trees, rows by labels, for a matrix. Several forests can share `for_prediction`."""
+    features = values if isinstance(values, Features) else for_prediction(values)
     if features.n_features != forest.n_features:
         raise InputError(
             f"The data has {features.n_features} features, but the forest was grown on {forest.n_features}. "
@@ -114,10 +119,11 @@ def warm_up(features: Features) -> None:
 def working_bytes(features: Features, targets: LabelSets) -> int:
     """About the most that `grow_and_predict` needs beside its arguments and its result."""
     spread = PARTS if features.has_missing else 1
-    by_row = features.n_rows * (352 + MEMBER.itemsize * spread)
+    by_row = features.n_rows * (384 + MEMBER.itemsize * spread)
     by_entry = len(targets.labels) * (32 + 2 * ITEM.itemsize * spread)
     batch = _BATCH * (NODE.itemsize + 4 * ITEM.itemsize)
-    return by_row + by_entry + batch + 200 * targets.width + 32 * features.n_features
+    by_label = 328 + 8 * (features.most_levels + FLOAT_LANES)
+    return by_row + by_entry + batch + by_label * targets.width + 32 * features.n_features
 
 
 def _batches(
@@ -155,7 +161,8 @@ def _batches(
         BitScorer.allocate(features.n_rows, width, drawn) if features.has_bits else None,
         GradeScorer.allocate(width, drawn) if features.has_grades else None,
         RankScorer.allocate(features.n_rows, count, entries, width) if features.has_ranks else None,
-        LevelScorer.allocate(count, entries) if features.has_ranked_nominals else None,
+        PairScorer.allocate(width) if features.has_dense_numbers else None,
+        LevelScorer.allocate(features.most_levels, width) if features.most_levels else None,
     )
     nodes, items = np.empty(_BATCH + 2 * count, NODE), np.empty(4 * _BATCH + entries, ITEM)
     starts = np.zeros((len(numbers) + 1, 2), np.int64)

@@ -10,18 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orderwood.hierarchy.forest_features import BITS, Table
-from orderwood.hierarchy.forest_machine import (
-    LANES,
-    any_lane,
-    as_floats,
-    inlined_step,
-    load,
-    span,
-    store,
-    vectors,
-    zeros,
-)
+from orderwood.hierarchy.forest_machine import inlined_step, span
 from orderwood.hierarchy.forest_node import Facts, Node
+from orderwood.hierarchy.forest_vectors import LANES, any_lane, as_floats, load, store, vectors, zeros
 
 
 class BitScorer(NamedTuple):

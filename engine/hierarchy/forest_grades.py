@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orderwood.hierarchy.forest_features import MISSING_GRADE, MOST_GRADES, Table
-from orderwood.hierarchy.forest_machine import LANES, as_floats, inlined_step, load, span, store, vectors, zeros
+from orderwood.hierarchy.forest_machine import inlined_step, span
 from orderwood.hierarchy.forest_node import Facts, Node, Split, threshold_between
+from orderwood.hierarchy.forest_vectors import LANES, as_floats, load, store, vectors, zeros
 
 _MOST_LABELS = 127
 

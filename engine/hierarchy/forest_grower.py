@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orderwood.hierarchy.forest_bits import BitScorer, score_bits
-from orderwood.hierarchy.forest_features import BITS, Table, bit_at, value_at
+from orderwood.hierarchy.forest_features import BITS, DENSE, Table, bit_at, value_at
 from orderwood.hierarchy.forest_grades import GradeScorer, best_grade, score_grades
+from orderwood.hierarchy.forest_levels import LevelScorer, best_subset
 from orderwood.hierarchy.forest_machine import (
-    LANES,
     Records,
     inlined_step,
     kernel,
@@ -24,16 +24,11 @@ from orderwood.hierarchy.forest_machine import (
     step,
 )
 from orderwood.hierarchy.forest_node import MEMBER, PARTS, Facts, Node, Split, threshold_between
-from orderwood.hierarchy.forest_ranks import (
-    LevelScorer,
-    RankScorer,
-    best_subset,
-    best_threshold,
-    profile_members,
-    set_missing_aside,
-    sort_members,
-)
+from orderwood.hierarchy.forest_pairs import MOST_MEMBERS, PairScorer, ask_for_values, best_pair_cut, multiply_members
+from orderwood.hierarchy.forest_ranks import RankScorer, best_threshold, set_missing_aside, sort_members
+from orderwood.hierarchy.forest_terms import profile_members
 from orderwood.hierarchy.forest_trees import BOTH, ITEM, LEAF, LEFT, RIGHT, branch
+from orderwood.hierarchy.forest_vectors import LANES
 
 # Gains closer than this part of a node's sum of squares about zero are equal.
 TOLERANCE = 1e-9
@@ -88,6 +83,7 @@ def grow_trees(
     bits: BitScorer | None,
     grades: GradeScorer | None,
     ranks: RankScorer | None,
+    pairs: PairScorer | None,
     levels: LevelScorer | None,
     seed: np.uint64,
     trees: NDArray[np.int64],
@@ -127,7 +123,7 @@ def grow_trees(
                 thresholds = random_bits(key, THRESHOLDS)
                 facts = Facts(size, present, weight, rules.least, TOLERANCE * scale, rules.random, thresholds)
                 _draw_features(room.features, rules.drawn, random_bits(key, FEATURES))
-                split = _best_split(table, node, facts, rules.drawn, room, bits, grades, ranks, levels, split)
+                split = _best_split(table, node, facts, rules.drawn, room, bits, grades, ranks, pairs, levels, split)
 
             needed = present if split.feature == LEAF else split.levels
             if root + n_nodes + 2 > len(nodes) or first_item + n_items + needed > len(items):
@@ -238,6 +234,7 @@ def _best_split(
     bits: BitScorer | None,
     grades: GradeScorer | None,
     ranks: RankScorer | None,
+    pairs: PairScorer | None,
     levels: LevelScorer | None,
     best: Split,
 ) -> Split:
@@ -247,7 +244,10 @@ def _best_split(
     by_grade = False
     if grades is not None:
         by_grade = score_grades(table, node, facts, room.features, drawn, grades)
-    scored, graded, terms, square = 0, 0, 0, 0.0
+    by_pairs = facts.size <= MOST_MEMBERS and not facts.random
+    if pairs is not None and by_pairs and not by_grade:
+        ask_for_values(table, node, facts.size, room.features, drawn)
+    scored, graded, terms, square, multiplied = 0, 0, 0, 0.0, False
     for turn in span(0, drawn):
         feature: Any = np.int64(room.features[turn])
         column = table.columns[feature]
@@ -269,7 +269,12 @@ def _best_split(
             graded += 1
         elif ranks is not None:
             if not terms:
-                terms, square = profile_members(node, facts, ranks)
+                terms, square = profile_members(node, facts, ranks.labels)
+            if pairs is not None and by_pairs and column.form == DENSE and not column.nominal:
+                if not multiplied:
+                    multiply_members(facts.size, ranks.labels, pairs)
+                best, multiplied = best_pair_cut(table, feature, node, facts, best, pairs), True
+                continue
             count = sort_members(table, column, node, facts.size, ranks)
             if not count:
                 continue
@@ -277,14 +282,13 @@ def _best_split(
             if not known.cells or known.weight < 2 * facts.least:
                 continue
             if levels is not None and column.nominal:
-                split = best_subset(table, feature, known, facts, ranks, levels)
+                split = best_subset(table, feature, known, terms, facts, ranks, levels)
                 if split.gain > best.gain + facts.tolerance:
                     best = split
                     for place in span(0, split.levels):
-                        room.subset[place].key = levels.levels[place].code
-                        room.subset[place].value = levels.levels[place].side
+                        room.subset[place].key, room.subset[place].value = levels.codes[place], levels.sides[place]
             else:
-                best = best_threshold(table, feature, known, count < facts.size, facts, best, ranks)
+                best = best_threshold(table, feature, known, count < facts.size, terms, facts, best, ranks)
     return best
 
 

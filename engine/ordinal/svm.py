@@ -5,8 +5,10 @@ optimum, so the rows that it holds out decide only how fast it gets there.
 """
 
 import math
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -25,6 +27,8 @@ TIE = 1e-6
 # Margins differ from 1 by up to this while solving, so that rows never reach the margin at the same moment.
 _JITTER = 1e-9
 _GRAM_COLUMNS = 2048
+# A model whose margins settle more slowly than this in a round is quicker to solve on its own Gram matrix.
+_SETTLING = 0.7
 # From here on, a pair with more rows than features may still use the Gram solver for its folds.
 MANY_FEATURES = 100
 
@@ -42,9 +46,10 @@ class HeldOut(NamedTuple):
     def only(self, chosen: Any) -> "HeldOut":
         return HeldOut(self.folds, self.models[chosen])
 
-    def training(self, model: int) -> NDArray[np.bool_]:
-        repeat, fold = self.models[model]
-        return np.asarray(self.folds[repeat] != fold)
+    def training(self, chosen: int | slice = slice(None)) -> NDArray[np.bool_]:
+        """True for the rows that one model, or each of several, is trained on."""
+        models = self.models[chosen]
+        return np.asarray(self.folds[models[..., 0]] != models[..., 1:])
 
 
 def centre_of(values: NDArray[Any]) -> Floats:
@@ -76,7 +81,7 @@ def fit(values: Floats, signs: Floats, cost: float, held: HeldOut) -> Floats:
             return start.fit(values, signs, cost, held)
         models, rest = _pivot_near_margin(values, signs, cost, held, start), start.fit
     else:
-        models, rest = _from_duals(fit_gram(values @ values.T, signs, cost, held), values), fit_in_span
+        models, rest = _from_duals(fit_gram(values @ values.T, signs, cost, held.training()), values), fit_in_span
     if (unproven := np.isnan(models[:, -1])).any():
         models[unproven] = rest(values, signs, cost, held.only(unproven))
     return models
@@ -90,43 +95,60 @@ def _pivot_near_margin(values: Floats, signs: Floats, cost: float, held: HeldOut
     """With many features, few enough rows may matter for the Gram solver to be quicker. NaN where it is not proven."""
     features, on_margin = values.shape[1], np.count_nonzero(start.side == ON_MARGIN)
     chosen = (np.arange(len(values)) < start.reach) | (start.side == INSIDE)
-    near, far = start.order[chosen], start.order[~chosen]
+    near, far, training = start.order[chosen], start.order[~chosen], held.training()
     if on_margin > 0.9 * features or len(near) > 6 * features:
         return np.full((len(held.models), features + 1), np.nan)
     states = np.select([start.side == ON_MARGIN, start.side == INSIDE], [svm_dual.FREE, svm_dual.AT_COST])[chosen]
-    among = HeldOut(np.ascontiguousarray(held.folds[:, near]), held.models)
-    duals = fit_gram(values[near] @ values[near].T, signs[near], cost, among, states)
+    duals = fit_gram(values[near] @ values[near].T, signs[near], cost, training[:, near], states)
     models = _from_duals(duals, values[near])
     inside = signs[far] * (models[:, :-1] @ values[far].T + models[:, -1:]) < 1 - SLACK
-    trained_on = held.folds[:, far][held.models[:, 0]] != held.models[:, 1:]
     # Without a free row the bias is the middle of an interval, which the far rows could narrow.
     free = (np.abs(duals[:, :-1]) > SLACK * cost) & (np.abs(duals[:, :-1]) < (1 - SLACK) * cost)
-    models[(inside & trained_on).any(axis=1) | ~free.any(axis=1)] = np.nan
+    models[(inside & training[:, far]).any(axis=1) | ~free.any(axis=1)] = np.nan
     return models
 
 
-def fit_gram(gram: Floats, signs: Floats, cost: float, held: HeldOut, states: Ints | None = None) -> Floats:
-    """For each fold, the weight of each row in w, then b; NaN where the Gram matrix is too near singular.
+def fit_gram(
+    gram: Floats,
+    signs: Floats,
+    cost: float,
+    training: NDArray[np.bool_],
+    states: Ints | None = None,
+    own_products: Callable[[Floats], Floats] | None = None,
+) -> Floats:
+    """For each row of `training`, the weight of each sample in w, then b; NaN where no optimum was proven.
 
-    `states` are those of the solution on all rows, if it is known.
+    `states` are those of the solution on all samples, if it is known. Where each model has a Gram matrix of its own
+    that is near `gram`, `own_products` multiplies each row of weights by it. The difference between the two is then
+    moved into the margins that the samples need, and the models are solved again until those settle.
     """
     rows = len(signs)
-    products, scratch = gram * np.outer(signs, signs), svm_dual.Scratch.allocate(rows)
+    products, scratch, ones = gram * np.outer(signs, signs), svm_dual.Scratch.allocate(rows), np.ones((1, rows))
+    models = np.full((len(training), rows + 1), np.nan)
 
-    def solve_from(states: Ints, guess: Ints, held: HeldOut) -> Floats:
-        models = np.full((len(held.models), rows + 1), np.nan)
-        with suppress(np.linalg.LinAlgError):
-            base = svm_dual.Tableau.build(products, signs, states, cost)
-            svm_dual.solve_folds(products, signs, cost, base, guess, *held, scratch, models)
-        return models
+    def solve(base: svm_dual.Tableau, margins: Floats, states: Ints, models: Floats) -> None:
+        svm_dual.solve_folds(products, signs, margins, cost, base, base.outputs(margins, cost), states, scratch, models)
 
-    if states is None:
-        one_free = np.where(np.arange(rows) == 0, svm_dual.FREE, svm_dual.AT_ZERO)
-        whole = solve_from(one_free, np.full(rows, svm_dual.FREE), HeldOut.nothing(rows))
-        if np.isnan(whole[0, -1]) or (len(held.models) == 1 and held.training(0).all()):
-            return np.repeat(whole, len(held.models), axis=0)
-        states = scratch.states.copy()
-    return solve_from(states, states, held)
+    with suppress(np.linalg.LinAlgError):
+        if states is None:
+            one_free = np.where(np.arange(rows) == 0, svm_dual.FREE, svm_dual.AT_ZERO)
+            states = np.full(rows, svm_dual.FREE)
+            solve(svm_dual.Tableau.build(products, signs, one_free), ones, states[None], models[:1])
+            if np.isnan(models[0, -1]) or (training.shape == ones.shape and training.all() and not own_products):
+                return models
+            models[0] = np.nan
+        base = svm_dual.Tableau.build(products, signs, states)
+        by_model = np.ascontiguousarray(np.where(training, states, svm_dual.ABSENT))
+        solve(base, margins := ones, by_model, models)
+        unsettled = np.full(len(models), np.inf)
+        while own_products:
+            needed = 1 - signs * (own_products(models[:, :-1]) - models[:, :-1] @ gram)
+            before, unsettled = unsettled, np.abs((needed - margins) * training).max(axis=1)
+            models[(unsettled > SLACK) & (unsettled > _SETTLING * before)] = np.nan
+            if not (unsettled[~np.isnan(models[:, -1])] > SLACK).any():
+                break
+            solve(base, margins := np.where(np.isnan(models[:, -1:]), np.nan, needed), by_model, models)
+    return models
 
 
 def fit_in_span(values: Floats, signs: Floats, cost: float, held: HeldOut) -> Floats:
@@ -208,6 +230,7 @@ class Start:
         return models, point
 
 
+@lru_cache(2)
 def _scatter(count: int) -> Floats:
     """Fixed numbers in [0, 1) that follow no pattern."""
     return np.random.default_rng(0).random(count)

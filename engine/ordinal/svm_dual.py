@@ -1,6 +1,6 @@
 """A block-pivoting solver for the linear SVM on a Gram matrix, for pairs with more features than samples.
 
-With Q_ij = y_i y_j x_i . x_j and r = Q alpha + y b - 1, the optimum has y . alpha = 0, and each row is at zero
+With Q_ij = y_i y_j x_i . x_j and r = Q alpha + y b - margins, the optimum has y . alpha = 0, and each row is at zero
 (alpha = 0, r >= 0), free (r = 0) or at cost (alpha = C, r <= 0). Given the states, that is a linear system. It is
 solved once for a base set of states, as a tableau of how the solution responds to each row. A fold differs from the
 base in few rows, so its system is only that small. All rows in a wrong state change at once, until none is.
@@ -9,7 +9,6 @@ base in few rows, so its system is only that small. All rows in a wrong state ch
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from orderwood.ordinal.svm_kernels import SLACK, Floats, Ints, add_scaled, bias_shift, dot, entry, fill, inner
 
@@ -23,11 +22,10 @@ class Tableau(NamedTuple):
     output r. The last output is the bias. ``outputs + changes of the inputs @ response`` are the new outputs."""
 
     states: Ints
-    outputs: Floats
     response: Floats
 
     @classmethod
-    def build(cls, products: Floats, signs: Floats, states: Ints, cost: float) -> "Tableau":
+    def build(cls, products: Floats, signs: Floats, states: Ints) -> "Tableau":
         rows = len(signs)
         bordered = np.zeros((rows + 1, rows + 1))
         bordered[:rows, :rows], bordered[rows, :rows], bordered[:rows, rows] = products, signs, signs
@@ -38,10 +36,14 @@ class Tableau(NamedTuple):
         response = bordered - coupling.T @ reaction
         reaction[:, solved] = inverse
         response[solved], response[:, solved] = -reaction, -reaction.T
-        # At alpha = 0 and b = 0 every r is -1, and the free rows' inputs are 1.
-        inputs = np.select([states == FREE, states == AT_COST], [-1.0, cost])
-        outputs = inputs @ response[:rows] - np.append(states != FREE, 0)
-        return cls(states, outputs, response[:rows])
+        return cls(states, response[:rows])
+
+    def outputs(self, margins: Floats, cost: float) -> Floats:
+        """For each row of `margins`. At alpha = 0 and b = 0, r is minus the margin."""
+        free = self.states == FREE
+        outputs = np.where(free, -margins, cost * (self.states == AT_COST)) @ self.response
+        outputs[:, :-1] -= margins * ~free
+        return outputs
 
 
 class Scratch(NamedTuple):
@@ -77,12 +79,12 @@ def _solve_symmetric(system: Floats, size: int, values: Floats, scaled: Floats) 
 
 
 @inner
-def _evaluate(base: Tableau, scratch: Scratch, cost: float) -> None:
-    """Set alpha, the residuals and the bias (the last output) for `scratch.states`."""
+def _evaluate(base: Tableau, start: Floats, scratch: Scratch, cost: float) -> None:
+    """Set alpha, the residuals and the bias (the last output) for `scratch.states`, from the base's outputs."""
     states, turned, inputs, outputs = scratch.states, scratch.turned, scratch.inputs, scratch.outputs
     rows, size = len(states), 0
     for at in range(rows + 1):
-        outputs[at] = base.outputs[at]
+        outputs[at] = start[at]
     for row in range(rows):
         if base.states[row] != FREE:
             if states[row] == FREE:
@@ -124,12 +126,12 @@ def _right_state(state: int, alpha: float, residual: float, cost: float, tiny: f
 
 
 @inner
-def _pivot(base: Tableau, scratch: Scratch, cost: float, tiny: float) -> bool:
+def _pivot(base: Tableau, start: Floats, scratch: Scratch, cost: float, tiny: float) -> bool:
     """Change states until all are right. Where that stops making progress, change one row a round."""
     states = scratch.states
     fewest, patience = len(states) + 1, 0
     for _ in range(_ROUNDS):
-        _evaluate(base, scratch, cost)
+        _evaluate(base, start, scratch, cost)
         wrong = 0
         for row in range(len(states)):
             right = _right_state(states[row], scratch.alpha[row], scratch.residual[row], cost, tiny)
@@ -144,12 +146,12 @@ def _pivot(base: Tableau, scratch: Scratch, cost: float, tiny: float) -> bool:
 
 
 @inner
-def _is_optimal(products: Floats, signs: Floats, scratch: Scratch, longest: float) -> bool:
+def _is_optimal(products: Floats, signs: Floats, margins: Floats, scratch: Scratch, longest: float) -> bool:
     """Check the optimality conditions on the Gram matrix itself, and that its rounding cannot matter."""
     alpha, residual, rows = scratch.alpha, scratch.residual, len(signs)
     total = 0.0
     for row in range(rows):
-        residual[row] = signs[row] * scratch.outputs[rows] - 1
+        residual[row] = signs[row] * scratch.outputs[rows] - margins[row]
     for row in range(rows):
         if alpha[row] != 0:
             add_scaled(residual, alpha[row], products[row], rows)
@@ -166,30 +168,32 @@ def _is_optimal(products: Floats, signs: Floats, scratch: Scratch, longest: floa
 def solve_folds(
     products: Floats,
     signs: Floats,
+    margins: Floats,
     cost: float,
     base: Tableau,
-    guess: Ints,
-    folds: NDArray[np.int32],
-    held: Ints,
+    starts: Floats,
+    states: Ints,
     scratch: Scratch,
     models: Floats,
 ) -> None:
-    """For each (repeat, fold) of `held`, solve from the states in `guess` without that fold's rows.
+    """Solve each model from its row of `states`, which is left at the solution. `starts` are the base's outputs.
 
-    A row of `models` gets (y alpha, b), or NaN if no optimum was proven.
+    A row of `models` gets (y alpha, b), or NaN if no optimum was proven. One row of `margins` may serve them all.
     """
     rows, longest = len(signs), 0.0
     for row in range(rows):
         longest = products[row, row] if products[row, row] > longest else longest
-    for model in range(len(held)):
+    tiny = SLACK / longest if SLACK / longest < SLACK * cost else SLACK * cost
+    for model in range(len(models)):
+        own = model % len(margins)
         for row in range(rows):
-            scratch.states[row] = ABSENT if folds[held[model, 0], row] == held[model, 1] else guess[row]
-        tiny = SLACK / longest if SLACK / longest < SLACK * cost else SLACK * cost
-        if not (_pivot(base, scratch, cost, tiny) and _is_optimal(products, signs, scratch, longest)):
+            scratch.states[row] = states[model, row]
+        solved = _pivot(base, starts[own], scratch, cost, tiny)
+        if not (solved and _is_optimal(products, signs, margins[own], scratch, longest)):
             fill(models[model], np.nan, rows + 1)
             continue
         for row in range(rows):
-            models[model, row] = signs[row] * scratch.alpha[row]
+            models[model, row], states[model, row] = signs[row] * scratch.alpha[row], scratch.states[row]
             if scratch.states[row] == ABSENT:
                 scratch.alpha[row] = np.nan
         models[model, rows] = scratch.outputs[rows] + bias_shift(scratch.alpha, scratch.residual, signs, cost)

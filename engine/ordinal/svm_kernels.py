@@ -98,11 +98,16 @@ def approximate(
 
 @entry
 def decide(values: NDArray[Any], centre: Floats, models: Floats, chosen: Ints, row: Floats, decisions: Floats) -> None:
-    """decisions[r, i] = (values[i] - centre, 1) . models[chosen[r, i]]. `row` is scratch."""
-    width = len(centre)
-    for sample in range(len(values)):
-        for at in range(width):
-            row[at] = values[sample, at] - centre[at]
-        for repeat in range(len(chosen)):
-            model = models[chosen[repeat, sample]]
-            decisions[repeat, sample] = dot(row, model, width) + model[width]
+    """Add (values[i] - centre) . models[chosen[r, i]] to decisions[r, i]. A missing value counts as the centre.
+
+    Features are taken as many at a time as the scratch `row` holds, so that the models stay in the cache.
+    """
+    for start in range(0, len(centre), len(row)):
+        middle = centre[start : start + len(row)]
+        for sample in range(len(values)):
+            given = values[sample, start:]
+            for at in range(len(middle)):
+                distance = given[at] - middle[at]
+                row[at] = distance if distance == distance else 0.0
+            for repeat in range(len(chosen)):
+                decisions[repeat, sample] += dot(row, models[chosen[repeat, sample], start:], len(middle))

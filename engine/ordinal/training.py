@@ -1,7 +1,7 @@
 """Cross-validate one two-class classifier: train it in every fold, and predict that fold's samples of all classes."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -14,10 +14,12 @@ from orderwood.ordinal.standardise import Standardiser
 from orderwood.ordinal.steps import EstimatorStep, LinearStep, Preparation, Rows, Step, failure
 from orderwood.ordinal.svm import HeldOut
 from orderwood.ordinal.svm_kernels import Floats, Ints, decide, read_only
+from orderwood.ordinal.svm_scaled import ScaledFolds
 
 # A Gram matrix of all samples is shared if it is no larger than the data, or than this many bytes.
 _SMALL_GRAM = 1 << 28
 _NO_FOLD = -2
+_FEATURES_AT_ONCE, _CELLS_AT_ONCE = 1024, 1 << 23
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +38,10 @@ class Trainer:
         return bool(np.isnan(self.values.min()))
 
     @cached_property
+    def _missing(self) -> NDArray[np.bool_]:
+        return np.isnan(self.values)
+
+    @cached_property
     def _centre(self) -> Floats:
         return svm.centre_of(self.values)
 
@@ -52,10 +58,10 @@ class Trainer:
         """Whether every fold is our SVM on the same features."""
         return self.learner.estimator is None and not self.learner.scale and not self.has_missing
 
-    def memory(self, rows: int) -> int:
-        """The bytes needed to train on this many rows."""
+    def memory(self, rows: int, folds: int) -> int:
+        """The bytes needed to train on this many rows, in so many folds at once."""
         features = self.values.shape[1]
-        return 8 * 6 * rows * (rows if rows <= features and self._gram is not None else features)
+        return 8 * 6 * (rows + folds) * (rows if rows <= features and self._gram is not None else features)
 
     def warm_up(self) -> None:
         """Work out what is shared, and compile the kernels that this data needs."""
@@ -87,16 +93,13 @@ class Trainer:
         held, chosen = _models(folds, rows)
         if self._is_plain:
             return self._plain_decisions(rows, signs, held, chosen)
-        train = self._svm_folds(rows, signs) if self.learner.estimator is None else None
+        if self.learner.estimator is None:
+            return self._scaled_decisions(rows, signs, held, chosen)
         decisions = np.empty(folds.shape)
         with self.learner.checked_once():
             for model, (repeat, fold) in enumerate(held.models):
-                step: Step
-                if train is None:
-                    training = held.training(model)
-                    step = self._estimator_step(rows[training], signs[training], _fold_seed(seeds[repeat], fold), False)
-                else:
-                    step = train(held.only([model]))
+                own = held.training(model)
+                step = self._estimator_step(rows[own], signs[own], _fold_seed(seeds[repeat], fold), False)
                 tested = np.flatnonzero(chosen[repeat] == model)
                 decisions[repeat, tested] = step.decisions(self.values, tested, graded)
         return decisions
@@ -109,37 +112,34 @@ class Trainer:
         return self._estimator_step(rows, signs, _fold_seed(seed, _NO_FOLD), True)
 
     def _plain_decisions(self, rows: Rows, signs: Floats, held: HeldOut, chosen: Ints) -> Floats:
-        cost, fit = self.learner.cost, svm.fit
+        cost = self.learner.cost
         if self._gram is not None and len(rows) <= self.values.shape[1]:
-            duals = svm.fit_gram(self._gram[np.ix_(rows, rows)], signs, cost, held)
+            duals = svm.fit_gram(self._gram[np.ix_(rows, rows)], signs, cost, held.training())
             if not np.isnan(duals[:, -1]).any():
                 used = np.append(duals[:, :-1].any(axis=0), True)
                 products = self._gram[rows[used[:-1]]].T
                 return _decisions(products, np.zeros(products.shape[1]), duals[:, used], chosen)
         centre = svm.centre_of(self.values[rows])
-        return _decisions(self.values, centre, fit(self.values[rows] - centre, signs, cost, held), chosen)
+        return _decisions(self.values, centre, svm.fit(self.values[rows] - centre, signs, cost, held), chosen)
 
     def _svm_step(self, rows: Rows, signs: Floats) -> LinearStep:
         own = Standardiser.fit(self.values, rows, self.learner.scale)
         [model] = svm.fit(own.apply(self.values, rows), signs, self.learner.cost, HeldOut.nothing(len(rows)))
         return LinearStep(own, model)
 
-    def _svm_folds(self, rows: Rows, signs: Floats) -> Callable[[HeldOut], LinearStep]:
-        """Each fold has features of its own, but narrow ones can still start from the solution on all rows."""
-        if len(rows) <= self.values.shape[1]:
-            return lambda held: self._svm_step(rows[held.training(0)], signs[held.training(0)])
-        cost, scale = self.learner.cost, self.learner.scale
-        whole = Standardiser.fit(self.values, rows, scale)
-        start = svm.Start.solve(whole.apply(self.values, rows), signs, cost)
-        weights = start.model[:-1] * whole.factor
-
-        def train(held: HeldOut) -> LinearStep:
-            own = Standardiser.fit(self.values, rows[held.training(0)], scale)
-            moved = np.append(weights / own.factor, start.model[-1] + weights @ (own.mean - whole.mean))
-            [model] = replace(start, model=moved).fit(own.apply(self.values, rows), signs, cost, held)
-            return LinearStep(own, model)
-
-        return train
+    def _scaled_decisions(self, rows: Rows, signs: Floats, held: HeldOut, chosen: Ints) -> Floats:
+        values, cost = self.values[rows], self.learner.cost
+        models, fillings = np.zeros((2, len(held.models), values.shape[1] + 1))
+        at_once = 1 + _CELLS_AT_ONCE // max(values.shape)
+        for some in (slice(first, first + at_once) for first in range(0, len(models), at_once)):
+            folds = ScaledFolds.of(values, held.only(some), self.learner.scale)
+            models[some] = folds.fit(signs, cost)
+            if self.has_missing:
+                np.multiply(models[some, :-1], folds.shifts, out=fillings[some, :-1])
+        decisions = _decisions(self.values, folds.origin, models, chosen)
+        if self.has_missing:
+            decisions += _decisions(self._missing, np.zeros_like(folds.origin), fillings, chosen)
+        return decisions
 
     def _estimator_step(self, rows: Rows, signs: Floats, seed: int, for_new_data: bool) -> EstimatorStep:
         """New data may have missing values where this has none."""
@@ -182,6 +182,6 @@ def _models(folds: NDArray[np.int32], rows: Rows) -> tuple[HeldOut, Ints]:
 
 
 def _decisions(values: NDArray[Any], centre: Floats, models: Floats, chosen: Ints) -> Floats:
-    decisions = np.empty(chosen.shape)
-    decide(read_only(values), centre, np.ascontiguousarray(models), chosen, np.empty(len(centre)), decisions)
+    decisions, row = models[:, -1].take(chosen), np.empty(min(len(centre), _FEATURES_AT_ONCE) or 1)
+    decide(read_only(values), centre, np.ascontiguousarray(models), chosen, row, decisions)
     return decisions

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from orderwood.errors import InputError
 from orderwood.hierarchy import forest as pct
-from orderwood.hierarchy import forest_features
+from orderwood.hierarchy import forest_index
 from orderwood.hierarchy.dag import LabelSets
 from orderwood.hierarchy.forest_settings import ForestSettings
 from orderwood.hierarchy.forest_trees import LEAF
@@ -23,6 +23,8 @@ COLUMNS = {
     "sparse": lambda rng, n: rng.integers(1, 9, n) * (rng.random(n) < 0.3),
     "signed sparse": lambda rng, n: rng.normal(size=n).round(1) * (rng.random(n) < 0.35),
     "nominal": lambda rng, n: rng.integers(0, rng.integers(3, 9), n) * 3,
+    "rounded": lambda rng, n: rng.normal(size=n).round(1) * 1.5 + rng.integers(2, size=n) / 100,
+    "nominal, many": lambda rng, n: rng.integers(0, 36, n),
     "nominal flag": lambda rng, n: (rng.random(n) < 0.4) + rng.integers(2),
 }
 KINDS = {
@@ -31,8 +33,11 @@ KINDS = {
     "sparse": ["sparse", "signed sparse"] * 3,
     "nominal": ["nominal", "nominal", "nominal flag"] * 2,
     "graded": ["ties", "sparse"] * 20,
-    "mixed": list(COLUMNS),
+    "mixed": [name for name in COLUMNS if name not in ("rounded", "nominal, many")],
 }
+
+
+LARGE_KINDS = {"sorted": ["normal", "rounded", "signed sparse"], "levels": ["nominal, many", "normal"]}
 
 
 @dataclass
@@ -60,12 +65,13 @@ class Problem:
 def make_problem(seed, kind="mixed", width=7, missing=0.0, n=60, trained=45):
     """Each odd label is a child of the label before it. With `missing`, half of the features have gaps."""
     rng = np.random.default_rng(seed)
-    values = np.column_stack([COLUMNS[name](rng, n) for name in KINDS[kind]]).astype(float)
+    names = (KINDS | LARGE_KINDS)[kind]
+    values = np.column_stack([COLUMNS[name](rng, n) for name in names]).astype(float)
     signal = values @ rng.normal(size=(values.shape[1], width)) + rng.normal(size=(n, width))
     labels = signal > np.quantile(signal, 0.5, axis=0) + rng.uniform(-1, 1.5, width) * signal.std(axis=0)
     labels[:, 1::2] &= labels[:, 0 : width - 1 : 2]
     values[(rng.random(values.shape) < missing) & (rng.random(values.shape[1]) < 0.5)] = np.nan
-    nominal = [at for at, name in enumerate(KINDS[kind]) if "nominal" in name]
+    nominal = [at for at, name in enumerate(names) if "nominal" in name]
     return Problem(values, nominal, labels.astype(int), rng.uniform(0.1, 1, width), rng.permutation(n)[:trained])
 
 
@@ -109,6 +115,16 @@ def test_trees_equal_the_dense_twin(kind, width, missing, random):
     for seed, (drawn, min_leaf, depth) in enumerate([(None, 2, None), (40, 1, None), (3, 4, 3)]):
         settings = ForestSettings(2, drawn, min_leaf, depth, random_thresholds=random)
         assert_matches_twin(make_problem(seed, kind, width, missing), settings, seed)
+
+
+@pytest.mark.parametrize("random", [False, True], ids=["best", "random"])
+@pytest.mark.parametrize("missing", [0.0, 0.2])
+@pytest.mark.parametrize("width", [1, 30])
+@pytest.mark.parametrize("kind", LARGE_KINDS)
+def test_large_nodes_and_many_levels_give_the_twins_trees(kind, width, missing, random):
+    for seed in range(2):
+        problem = make_problem(seed, kind, width, missing, n=200, trained=180)
+        assert_matches_twin(problem, ForestSettings(1, 3, 2, 4, random_thresholds=random), seed)
 
 
 @pytest.mark.parametrize("width", [1, 7])
@@ -190,7 +206,7 @@ def test_every_form_of_matrix_gives_the_same_forest(form, monkeypatch):
     problem.values = problem.values.astype(np.float32).astype(float)
     forest = problem.grow(settings)
     sums = pct.predict(forest, problem.values)
-    monkeypatch.setattr(forest_features, "_BLOCK_CELLS", 130)
+    monkeypatch.setattr(forest_index, "_BLOCK_CELLS", 130)
     other = replace(problem, values=form(problem.values.astype(np.float32)))
     assert_same_forest(other.grow(settings), forest)
     np.testing.assert_array_equal(pct.predict(forest, other.values), sums)

@@ -4,6 +4,10 @@ from scipy.optimize import linprog, lsq_linear
 from sklearn.svm import SVC
 
 from orderwood.ordinal import svm
+from orderwood.ordinal import training as training_module
+from orderwood.ordinal.learners import Learner
+from orderwood.ordinal.svm_scaled import ScaledFolds
+from orderwood.ordinal.training import Trainer
 
 
 def counts(rng, shape):
@@ -116,7 +120,7 @@ def test_the_gram_solver_proves_well_posed_wide_pairs_itself():
     signs = np.repeat([-1.0, 1.0], 40)
     values = rng.normal(size=(80, 300)) * 0.1 + signs[:, None] * 0.01
     held = svm.HeldOut((np.arange(80, dtype=np.int32) % 10)[None], np.array([[0, fold] for fold in range(10)]))
-    duals = svm.fit_gram(values @ values.T, signs, 1.0, held)
+    duals = svm.fit_gram(values @ values.T, signs, 1.0, held.training())
     models = np.column_stack([duals[:, :-1] @ values, duals[:, -1]])
     assert models == pytest.approx(svm.fit_in_span(values, signs, 1.0, held), abs=1e-7)
 
@@ -140,3 +144,39 @@ def test_the_gram_matrix_is_centred_across_column_blocks():
     values = np.random.default_rng(0).normal(1e9, 1, (7, 5000))
     centred = values - svm.centre_of(values)
     assert svm.gram_matrix(values, svm.centre_of(values)) == pytest.approx(centred @ centred.T)
+
+
+def filled_and_scaled(values, training, scale):
+    known = ~np.isnan(values[training])
+    mean = np.nansum(values[training], axis=0) / np.maximum(known.sum(axis=0), 1)
+    filled = np.where(np.isnan(values), mean, values)
+    varies = np.ptp(filled[training], axis=0) > 1e-12 * np.abs(mean)
+    return (filled - mean) / np.where(varies & scale, filled[training].std(axis=0, ddof=1), 1)
+
+
+@pytest.mark.parametrize(("scale", "missing"), [(True, 0), (True, 0.2), (False, 0.2)])
+@pytest.mark.parametrize("kind", [*MILD, "millions", "mixed sizes"])
+def test_folds_with_features_of_their_own_equal_those_prepared_one_by_one(kind, scale, missing, monkeypatch):
+    for seed, (rows, features, folds) in enumerate([(30, 2500, 10), (24, 40, 4), (12, 300, 2), (70, 6, 5)]):
+        rng = np.random.default_rng(seed)
+        values = KINDS[kind](rng, (rows + 5, features))
+        values[rng.random(values.shape) < missing] = np.nan
+        first, second = np.arange(0, rows, 2), np.arange(1, rows, 2)
+        fold_of = (np.arange(rows + 5) // 2 % folds).astype(np.int32)
+        monkeypatch.setattr(training_module, "_CELLS_AT_ONCE", 3 * max(rows, features))
+        [found] = Trainer(values, Learner(scale), rows).decisions(first, second, fold_of[None], [0])
+        for fold in range(folds):
+            own = np.flatnonzero(fold_of[:rows] != fold)
+            prepared = filled_and_scaled(values, own, scale)
+            [model] = svm.fit(prepared[own], own % 2 * 2.0 - 1, 1.0, svm.HeldOut.nothing(len(own)))
+            expected = prepared[fold_of == fold] @ model[:-1] + model[-1]
+            assert found[fold_of == fold] == pytest.approx(expected, rel=1e-6, abs=svm.TIE / 2), (seed, fold)
+
+
+@pytest.mark.parametrize(("scale", "missing"), [(True, 0), (True, 0.1), (False, 0.1)])
+def test_one_gram_matrix_serves_the_scaled_folds_of_expression_like_data(scale, missing):
+    rng = np.random.default_rng(0)
+    values = rng.lognormal(size=(60, 3000)) + rng.normal(size=(60, 3)) @ rng.normal(size=(3, 3000))
+    values[rng.random(values.shape) < missing] = np.nan
+    held = svm.HeldOut((np.arange(60, dtype=np.int32) % 10)[None], np.array([[0, fold] for fold in range(10)]))
+    assert not np.isnan(ScaledFolds.of(values, held, scale)._fit_together(np.repeat([-1.0, 1.0], 30), 1.0)).any()
