@@ -25,9 +25,9 @@ def notice(text: str) -> None:
 
 def print_table(table: "pa.Table", form: Format = Format.TABLE, *, digits: int = 3) -> None:
     """As CSV or JSON, whole and exact; as aligned text, rounded, and cut (with a notice) at `MOST_ROWS`."""
-    from orderwood.experiments import tables
-
     if form is not Format.TABLE:
+        from orderwood.experiments import tables
+
         (tables.write_csv if form is Format.CSV else tables.write_json)([table], sys.stdout)
         return
     columns = [column.to_pylist() for column in table.slice(0, MOST_ROWS).columns]

@@ -28,13 +28,16 @@ def column_of(values: NDArray[Any]) -> pa.Array:
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [valid, data])
 
 
+def text_column(texts: Sequence[str]) -> pa.Array:
+    encoded = [text.encode() for text in texts]
+    offsets = pa.py_buffer(np.cumsum([0, *map(len, encoded)], dtype=np.int32))
+    return pa.Array.from_buffers(pa.string(), len(texts), [None, offsets, pa.py_buffer(b"".join(encoded))])
+
+
 def named(names: Sequence[str], codes: NDArray[Any]) -> pa.Array:
     """The name of each code, or a list of names for each row of codes. A negative code is null."""
-    encoded = [name.encode() for name in names]
-    offsets = pa.py_buffer(np.cumsum([0, *map(len, encoded)], dtype=np.int32))
-    text = pa.Array.from_buffers(pa.string(), len(names), [None, offsets, pa.py_buffer(b"".join(encoded))])
     flat = codes.astype(np.int32).ravel()
-    taken = text.take(pa.Array.from_buffers(pa.int32(), len(flat), [_bits(flat >= 0), pa.py_buffer(flat)]))
+    taken = text_column(names).take(pa.Array.from_buffers(pa.int32(), len(flat), [_bits(flat >= 0), pa.py_buffer(flat)]))
     return taken if codes.ndim == 1 else _lists(taken, codes.shape)
 
 

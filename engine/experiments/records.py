@@ -8,7 +8,6 @@ from pathlib import Path
 import pyarrow as pa
 
 from orderwood.errors import InputError, OrderwoodError
-from orderwood.experiments import tables
 from orderwood.experiments.run import Run
 from orderwood.experiments.settings import StorePath
 from orderwood.storage import upkeep
@@ -62,6 +61,8 @@ def export(
     store: StorePath = None,
 ) -> Path:
     """Write one of a run's tables as CSV, JSON or Parquet: the `format`, else what the name of `output` ends in."""
+    from orderwood.experiments import tables
+
     path = Path(output)
     form = format or path.suffix.lstrip(".").lower()
     if form not in ("csv", "json", "parquet"):

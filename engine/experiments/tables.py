@@ -1,42 +1,49 @@
 """Write a table as CSV, JSON or Parquet."""
 
-import csv
 import json
 import math
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from decimal import Decimal
+from functools import lru_cache
 from itertools import chain
 from pathlib import Path
 from typing import Any, TextIO
 
 import pyarrow as pa
+from pyarrow import compute
 
 from orderwood.errors import InputError
+from orderwood.experiments.columns import text_column
 
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
-_ROWS_AT_ONCE = 20_000
+_ROWS_AT_ONCE, _CELLS_AT_ONCE = 20_000, 1 << 22
 
 
 def write_csv(parts: Iterable[pa.Table], stream: TextIO) -> None:
     """Lists are written as JSON. Text that a spreadsheet would run gets a leading apostrophe."""
-    writer = csv.writer(stream, lineterminator="\n")
     for number, part in enumerate(_slices(parts)):
         if number == 0:
-            writer.writerow(map(_inert, part.schema.names))
-        writer.writerows(zip(*map(_cells, part.columns), strict=True))
+            stream.write(",".join(_csv_cells(text_column(part.column_names)).to_pylist()) + "\n")
+        cells = [_csv_cells(column.combine_chunks()) for column in part.columns]
+        if len(cells) == 1:  # a blank line would be no row
+            cells = [compute.replace_substring_regex(cells[0], "^$", '""')]
+        stream.write(_as_one(_joined(compute.binary_join_element_wise(*cells, _scalar(",")), "\n")))
 
 
 def write_json(parts: Iterable[pa.Table], stream: TextIO) -> None:
     """An array with an object on each line. NaN and infinities, which JSON lacks, are null."""
-    separator = "\n"
     stream.write("[")
-    for row in chain.from_iterable(part.to_pylist() for part in _slices(parts)):
-        stream.write(separator + _as_json(row))
-        separator = ",\n"
+    for number, part in enumerate(part for part in _slices(parts) if part.num_rows):
+        fields = (
+            (", ", f"{_as_json(name)}: ", _json_cells(column.combine_chunks()))
+            for name, column in zip(part.column_names, part.columns, strict=True)
+        )
+        lines = _joined(",\n{", *list(chain.from_iterable(fields))[1:], "}")
+        stream.write(_as_one(lines)[number == 0 :])
     stream.write("\n]\n")
 
 
@@ -71,21 +78,78 @@ def replacing(path: Path) -> Iterator[Path]:
 
 def _slices(parts: Iterable[pa.Table]) -> Iterator[pa.Table]:
     for part in parts:
-        for start in range(0, part.num_rows or 1, _ROWS_AT_ONCE):
-            yield part.slice(start, _ROWS_AT_ONCE)
+        rows = min(_ROWS_AT_ONCE, 1 + _CELLS_AT_ONCE // max(part.num_columns, 1))
+        for start in range(0, part.num_rows or 1, rows):
+            yield part.slice(start, rows)
 
 
-def _cells(column: pa.Array | pa.ChunkedArray) -> Iterable[Any]:
-    values: list[Any] = column.to_pylist()
-    if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
-        return values
-    return map(_cell, values)
+@lru_cache(64)
+def _scalar(text: str) -> pa.Scalar:
+    return text_column([text])[0]
 
 
-def _cell(value: Any) -> Any:
+def _joined(*pieces: pa.Array | str) -> pa.Array:
+    """Row by row."""
+    given = [_scalar(piece) if isinstance(piece, str) else piece for piece in pieces]
+    return compute.binary_join_element_wise(*given, _scalar(""))
+
+
+def _as_one(lines: pa.Array) -> str:
+    return "".join(lines.to_pylist())
+
+
+def _csv_cells(column: pa.Array) -> pa.Array:
+    if _is_number(column.type):
+        return compute.coalesce(_numbers(column), _scalar(""))
+    cells = _json_lists(column) if pa.types.is_list(column.type) else _each(column, _csv_cell)
+    quoted = _joined('"', compute.replace_substring(cells, '"', '""'), '"')
+    cells = compute.if_else(compute.match_substring_regex(cells, '[",\r\n]'), quoted, cells)
+    return compute.coalesce(cells, _scalar(""))
+
+
+def _json_cells(column: pa.Array) -> pa.Array:
+    if pa.types.is_floating(column.type):
+        cells = compute.if_else(compute.is_finite(column), _numbers(column), _scalar("null"))
+    elif _is_number(column.type):
+        cells = _numbers(column)
+    else:
+        cells = _json_lists(column) if pa.types.is_list(column.type) else _each(column, _as_json)
+    return compute.coalesce(cells, _scalar("null"))
+
+
+def _json_lists(column: pa.Array) -> pa.Array:
+    offsets = compute.subtract(column.offsets, column.offsets[0])
+    items = column.values[column.offsets[0].as_py() : column.offsets[-1].as_py()]
+    lists = pa.ListArray.from_arrays(offsets, _json_cells(items), mask=column.is_null())
+    return _joined("[", compute.binary_join(lists, _scalar(", ")), "]")
+
+
+def _is_number(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind))
+
+
+def _numbers(column: pa.Array) -> pa.Array:
+    """The shortest digits that are exact. A whole float keeps its point, so that a reader keeps its type."""
+    if pa.types.is_integer(column.type):
+        return column.cast(pa.string())
+    encoded = column.cast(pa.float64()).dictionary_encode()
+    digits = encoded.dictionary.cast(pa.string())
+    whole = compute.ascii_is_decimal(compute.ascii_ltrim(digits, "-"))
+    return compute.if_else(whole, _joined(digits, ".0"), digits).take(encoded.indices)
+
+
+def _each(column: pa.Array, spell: Callable[[Any], str]) -> pa.Array:
+    """Python spells any other value; a text only once, however often it comes."""
+    if not pa.types.is_string(column.type):
+        return text_column([spell(value) for value in column.to_pylist()])
+    encoded = column.dictionary_encode()
+    return text_column([spell(text) for text in encoded.dictionary.to_pylist()]).take(encoded.indices)
+
+
+def _csv_cell(value: Any) -> str:
     if isinstance(value, list | dict | bool):
         return _as_json(value)
-    return _inert(value) if isinstance(value, str) else value
+    return _inert(value) if isinstance(value, str) else "" if value is None else str(value)
 
 
 def _inert(text: str) -> str:

@@ -5,6 +5,7 @@ import math
 import sys
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Real
@@ -66,9 +67,7 @@ class Learner:
 
     def fresh(self, seed: int) -> Any:
         """A copy of the estimator, in which every random state that was left open is set."""
-        from sklearn.base import clone
-
-        return clone(self.estimator).set_params(**dict.fromkeys(self._open_states, seed))
+        return deepcopy(self.estimator).set_params(**dict.fromkeys(self._open_states, seed))
 
     def checked_once(self) -> AbstractContextManager[None]:
         """Spares each fit the checks that `choose` and the reader have made. They do not reach into a pipeline."""
