@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed .venv/.kernels
-KERNELS := $(wildcard engine/ordinal/s*.py engine/hierarchy/forest_*.py)
+KERNELS := $(wildcard engine/ordinal/machine.py engine/ordinal/s*.py engine/hierarchy/forest_*.py)
 
 .PHONY: install demo test test-slow lint bench
 
@@ -22,7 +22,7 @@ demo: $(READY)
 	$(BIN)/orderwood compare glass --trees 100
 
 test: $(READY)
-	$(BIN)/pytest --numprocesses 2
+	$(BIN)/pytest --numprocesses 2 --dist worksteal
 
 test-slow: $(READY)
 	$(BIN)/pytest -m slow

@@ -11,8 +11,8 @@ from scipy.stats import binom
 from benchmarks.harness import Row, simulation
 from orderwood.experiments import folds as folding
 from orderwood.experiments.keys import seed_from
-from orderwood.experiments.pairs import PairJob, empty_table, enter
-from orderwood.experiments.permutation import Bests, BestSearch, Permuter, chance_of
+from orderwood.experiments.retraining.permutation import Bests, BestSearch, Permuter, chance_of
+from orderwood.experiments.screening.pairs import PairJob, empty_table, enter
 from orderwood.ordinal.chance import Shuffler
 from orderwood.ordinal.learners import Learner
 from orderwood.ordinal.search_settings import SearchSettings

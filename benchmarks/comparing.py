@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import joblib
@@ -13,6 +14,7 @@ from sklearn.metrics import average_precision_score
 import orderwood
 from benchmarks.harness import Row, benchmark, command, peak_bytes, reference, scratch, seconds
 from orderwood import datasets
+from orderwood.hierarchy.decompositions import ALGORITHMS, Part, Task, decompose, join
 from orderwood.hierarchy.forest_settings import ForestSettings
 
 TREES = 100
@@ -122,6 +124,43 @@ def label_specialization() -> Iterator[Row]:
     )
     note = "leaf accuracy {:.3f} against {:.3f}".format(*right)
     yield Row(f"ImCLEF07A, {TREES} trees", ours, "HiClass, per parent node", theirs, 10, note=note)
+
+
+def _shaped(parent_of: Callable[[int], int], labels: int = 60, rows: int = 2000) -> Split:
+    """Each example has one path of a tree, and each of its labels moves it in a direction of that label's own."""
+    random = np.random.default_rng(0)
+    edges = [(f"L{parent_of(label)}" if parent_of(label) >= 0 else None, f"L{label}") for label in range(labels)]
+    hierarchy = orderwood.Hierarchy.from_edges(edges)
+    truth = hierarchy.indicator(random.choice(hierarchy.names, rows).tolist())
+    values = (truth @ random.normal(0, 0.6, (labels, 40)) + random.normal(size=(rows, 40))).astype(np.float32)
+    test, scored = np.arange(rows) % 5 == 0, list(hierarchy.most_specific(truth))
+    return Split(hierarchy, values[~test], truth[~test], values[test], truth[test], scored)
+
+
+def _with_scikit_learn(split: Split, algorithm: str, trees: int) -> Any:
+    """The same forests, joined in the same way."""
+    task = Task(split.hierarchy, split.train_truth, split.hierarchy.weights(ForestSettings.weight_base))
+    parts, options = decompose(algorithm, task), same_forest(split.train) | {"n_estimators": trees}
+
+    def output(part: Part) -> Any:
+        rows, targets = part.training_set(task.truth, np.arange(len(task.truth)))
+        scale = np.sqrt(part.weights)
+        grown = RandomForestRegressor(**options).fit(split.train[rows], np.squeeze(targets.dense() * scale))
+        return grown.predict(split.test).reshape(len(split.test), -1) / scale
+
+    return join(parts, map(output, parts), split.test_truth.shape)[:, split.scored]
+
+
+@benchmark
+def hierarchies(trees: int = 20) -> Iterator[Row]:
+    """Each algorithm on 2,000 x 40 numbers and 60 labels, as `HierarchicalClassifier`: fit plus predict, one core."""
+    for shape, split in (("20 levels deep", _shaped(lambda label: label - 3)), ("flat", _shaped(lambda _: -1))):
+        split.ours("baseline", 1)
+        for algorithm in ALGORITHMS:
+            ours, found = timed(partial(split.ours, algorithm, trees))
+            theirs, expected = timed(partial(_with_scikit_learn, split, algorithm, trees))
+            note = f"pooled AP {split.pooled_ap(found):.3f} against {split.pooled_ap(expected):.3f}"
+            yield Row(f"{shape}, {algorithm}, {trees} trees", ours, "scikit-learn's forests", theirs, note=note)
 
 
 @benchmark

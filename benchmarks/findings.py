@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 
 import orderwood
 from benchmarks.harness import Row, benchmark, command, scratch, seconds, simulation
-from orderwood.experiments import folds, holdout
-from orderwood.experiments.pairs import PairJob
-from orderwood.experiments.predictions import only
+from orderwood.experiments import folds
+from orderwood.experiments.screening import holdout
+from orderwood.experiments.screening.pairs import PairJob
+from orderwood.experiments.screening.predictions import only
 from orderwood.ordinal.learners import LINEAR_SVM, Learner
 from orderwood.ordinal.table import PredictionTable
 from orderwood.ordinal.trust import LEVEL, Evidence, Floats, independent_samples, interval, repeat_hits

@@ -48,7 +48,7 @@ class Case:
     def ours(self, settings: ForestSettings) -> Any:
         features, targets = forest.prepare(self.values, self.nominal), LabelSets.from_dense(self.truth[~self.held_out])
         rows, tested = np.flatnonzero(~self.held_out), np.flatnonzero(self.held_out)
-        return forest.grow_and_predict(features, rows, targets, self.weights, settings, 0, tested)
+        return forest.Grower(features, rows, targets, self.weights, settings, 0).grow_and_predict(tested)
 
     def theirs(self, peer: Any, trees: int) -> tuple[float, Any]:
         """scikit-learn gets means for missing values, which is faster than its own handling, and codes as numbers."""

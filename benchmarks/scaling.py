@@ -100,7 +100,7 @@ def growth() -> Iterator[Row]:
     for case, call, sizes, target in (
         ("screen, 4,000 to 40,000 samples", screen.format("blobs(4, {}, 20, 4)"), (10, 1000, 10_000), 1),
         ("screen, 20,000 to 200,000 features", screen.format("wide(6, 300, {})"), (200, 20_000, 200_000), 1),
-        ("screen, 190 to 1,953 pairs", screen.format("blobs({}, 30, 10, 4)"), (2, 20, 63), 1),
+        ("screen, 780 to 7,875 pairs", screen.format("blobs({0}, 2520 // {0}, 10, 4)"), (2, 40, 126), 1),
         ("compare, 1,000 to 10,000 examples", compare.format("dag(40, {})"), (100, 1000, 10_000), 0.7),
         ("compare, 40 to 400 labels", compare.format("dag({}, 1000)"), (4, 40, 400), 1),
     ):

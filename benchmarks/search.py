@@ -1,17 +1,16 @@
 """The search for cascades: a small real table, well-ordered classes, many blobs, and two workers against one."""
 
 from collections.abc import Iterator, Sequence
-from itertools import combinations
 from typing import Any
 
 import numpy as np
-from sklearn.model_selection import StratifiedKFold
-from sklearn.svm import SVC
 
 import orderwood
 from benchmarks.harness import Row, benchmark, reference, scratch, seconds
+from benchmarks.training import loop
 from orderwood import datasets
 from orderwood.datasets import generate
+from orderwood.experiments import folds
 from orderwood.ordinal.brought import table_from_predictions
 from orderwood.ordinal.search import TICKS_PER_NODE, Pool, in_process, search
 from orderwood.ordinal.search_settings import LengthCount, SearchSettings
@@ -42,14 +41,6 @@ def searched(
     return took, sum(ticks) // TICKS_PER_NODE, counts
 
 
-def one_repeat_of_svc(values: Any, labels: Any) -> None:
-    for train, test in StratifiedKFold(10, shuffle=True, random_state=0).split(values, labels):
-        for pair in combinations(np.unique(labels), 2):
-            rows = train[np.isin(labels[train], pair)]
-            model = SVC(kernel="linear").fit(values[rows], labels[rows])
-            np.greater(values[test] @ model.coef_[0], -model.intercept_[0])
-
-
 @benchmark
 def letter() -> Iterator[Row]:
     """All 9,159 cascades of `letter` at threshold 0.8, from a finished prediction table."""
@@ -57,7 +48,8 @@ def letter() -> Iterator[Row]:
         brought = dict(saved)
     table = table_from_predictions(**brought)
     dataset = datasets.load(reference("ordinal/letter.csv.gz"), "lettr", task="classes")
-    baseline, theirs = "SVC loop, one repeat", seconds(lambda: one_repeat_of_svc(dataset.values, dataset.labels))
+    codes = np.unique(dataset.labels, return_inverse=True)[1]
+    baseline, theirs = "SVC loop, one repeat", loop(dataset.values, codes, folds.draw(dataset.labels, None, 10, 1, 0))
     with scratch() as folder:
         for number in range(4):
             orderwood.Store(folder / f"empty{number}").prepare()

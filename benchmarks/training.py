@@ -14,7 +14,7 @@ from benchmarks.harness import Row, benchmark, command, peak_bytes, reference, s
 from orderwood import datasets
 from orderwood.datasets import generate
 from orderwood.experiments import folds as folding
-from orderwood.experiments.pairs import PairJob
+from orderwood.experiments.screening.pairs import PairJob
 from orderwood.ordinal.learners import Learner
 
 
@@ -111,6 +111,7 @@ def shapes() -> Iterator[Row]:
         yield against_loop(f"5% missing, {case}", holes)
     yield against_loop("--scale pair, optdigits", digits, learner=Learner(scale=True))
     yield against_loop("--scale pair, wide", generate.wide(4, 120, 5000), learner=Learner(scale=True))
+    yield against_loop("--scale pair, 240 x 54,613", generate.wide(2, 240, 54_613), learner=Learner(scale=True))
     yield against_loop("leave-one-out, optdigits", digits, folds=folding.leave_one_out(5620, None))
     for case, data in (("optdigits", digits), ("2,000 x 300", blobs(2, 1000, 300, 3)), ("wide", generate.wide())):
         yield against_loop(f"reclassification, {case}", data, folds=np.full((1, len(data.values)), -1, np.int32))

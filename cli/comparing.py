@@ -5,24 +5,20 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import orderwood
+from orderwood import CompareSettings, ForestSettings, Reading, Resources
 from orderwood.cli.options import Format, FormatOption, SeedOption, keywords, resource_options, with_options
 from orderwood.cli.output import cell, notice, print_rows, print_table, say
 from orderwood.cli.reading import reading_options
-from orderwood.datasets.reading import Reading
-from orderwood.experiments.compare_settings import CompareSettings
-from orderwood.experiments.settings import Resources
-from orderwood.hierarchy.decompositions import ALGORITHMS
-from orderwood.hierarchy.forest_settings import ForestSettings
 
 if TYPE_CHECKING:
-    from orderwood.experiments.comparison import Comparison
+    from orderwood import Comparison
 
 app = typer.Typer()
 
 FilesArgument = Annotated[
     list[str], typer.Argument(metavar="DATA", help="Files, which are pooled, or a name from `orderwood datasets`.")
 ]
-ALGORITHM_NAMES = ", ".join(ALGORITHMS)
+ALGORITHM_NAMES = ", ".join(CompareSettings.algorithms)
 
 
 def _forest(text: str, *names: str) -> Any:

@@ -11,13 +11,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import orderwood
+from orderwood import CascadeFilter, CascadeGraph
 from orderwood.cli.options import Format, FormatOption, RunArgument, StoreOption, keywords, with_options
 from orderwood.cli.output import cell, notice, print_rows, print_table, say
 from orderwood.errors import InputError
-from orderwood.ordinal.confusion import ALTERNATIVE, UNCOVERED
-from orderwood.ordinal.filters import MATCHES, CascadeFilter
-from orderwood.ordinal.graph import GRAPHED
-from orderwood.ordinal.trust import LEVEL
 
 if TYPE_CHECKING:
     from orderwood import Check, Screen, Selection
@@ -25,7 +22,6 @@ if TYPE_CHECKING:
 app = typer.Typer()
 _PANEL = "After a screen"
 _ROWS_SHOWN = 20
-_INTERVAL = f"{LEVEL:.0%} interval"
 
 
 class Shown(StrEnum):
@@ -65,7 +61,7 @@ def filter_options(
         list[str] | None, _filter("Drop what matches these classes.", "--drop-set", metavar="A,B")
     ] = None,
     match: Annotated[
-        str, _filter("What a matching cascade is of a set.", metavar="|".join(MATCHES))
+        str, _filter("What a matching cascade is of a set.", metavar="|".join(CascadeFilter.matches))
     ] = CascadeFilter.match,
     ordered: Annotated[bool, _filter("A match has the classes in the set's order.", "--ordered")] = False,
     adjacent: Annotated[bool, _filter("A match has the classes side by side.", "--adjacent")] = False,
@@ -78,10 +74,6 @@ def filter_options(
 ) -> CascadeFilter:
     """Each set stays one piece of text until the run's class names are known."""
     given = dict(locals())
-    if given.pop("length") is not None:
-        if (min_length, max_length) != (None, None):
-            raise InputError("Give either --length, or --min-length and --max-length.")
-        given |= {"min_length": length, "max_length": length}
     given |= {name: [[text] for text in given[name] or ()] for name in ("keep_sets", "drop_sets")}
     given["reverse"] = None if reverse is None else reverse is Reverse.PASSES
     return CascadeFilter(**given)
@@ -159,7 +151,9 @@ def graph(
     run: RunArgument = "last",
     *,
     wanted: CascadeFilter,
-    limit: Annotated[str, typer.Option(metavar="N|all", help="Merge at most this many cascades.")] = str(GRAPHED),
+    limit: Annotated[str, typer.Option(metavar="N|all", help="Merge at most this many cascades.")] = str(
+        CascadeGraph.default_size
+    ),
     store: StoreOption = None,
     form: Annotated[GraphFormat, typer.Option("--format", help="How to print the graph.")] = GraphFormat.TEXT,
 ) -> None:
@@ -220,7 +214,7 @@ def print_cascades(rows: Sequence[dict[str, Any]], *, long: bool = False) -> Non
             "min sens": row["min_sensitivity"],
             "repeats": f"{row['repeats_passed']}/{row['repeats']}",
             **({"holdout": row["holdout_sensitivity"]} if any(row["corrected"] for row in rows) else {}),
-            _INTERVAL: f"{row['lower']:.3f} to {row['upper']:.3f}",
+            f"{orderwood.Screen.level:.0%} interval": f"{row['lower']:.3f} to {row['upper']:.3f}",
             "verdict": row["verdict"],
             **({"reverse": "passes" if row["reverse_passes"] else "fails"} if long else {}),
             "cascade": row["classes"],
@@ -271,7 +265,9 @@ def _print_check(result: "Check") -> None:
         f"passes in {trust['repeats_passed']} of {trust['repeats']} repeats."
     )
     held = "" if trust["holdout_sensitivity"] is None else f"On the holdout {trust['holdout_sensitivity']:.3f}, "
-    say(f"{held}{_INTERVAL} {trust['lower']:.3f} to {trust['upper']:.3f}: {trust['verdict']}.")
+    say(
+        f"{held}{orderwood.Screen.level:.0%} interval {trust['lower']:.3f} to {trust['upper']:.3f}: {trust['verdict']}."
+    )
     for failure in result.failures:
         first, second = failure.classifier
         say(
@@ -295,6 +291,5 @@ def _print_check(result: "Check") -> None:
     labels = [f"to {name}" for name in result.order]
     print_rows(["class", "role", "samples", *labels, "purity", *["holdout sens"] * len(own)], rows)
     say()
-    means = [(role, result.mean_purity(role)) for role in (ALTERNATIVE, UNCOVERED)]
-    if stated := [f"{mean:.3f} for the {role} classes" for role, mean in means if mean is not None]:
-        say(f"Mean purity: {', '.join(stated)}.")
+    if roles := dict.fromkeys(result.roles[length:]):
+        say(f"Mean purity: {', '.join(f'{result.mean_purity(role):.3f} for the {role} classes' for role in roles)}.")

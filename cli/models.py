@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 import orderwood
+from orderwood import CompareSettings, ForestSettings, Reading, Resources
 from orderwood.cli.comparing import ALGORITHM_NAMES, forest_options
 from orderwood.cli.options import (
     DataArgument,
@@ -19,16 +20,12 @@ from orderwood.cli.options import (
 from orderwood.cli.output import notice, print_table
 from orderwood.cli.reading import reading_options
 from orderwood.cli.retraining import DataOption
-from orderwood.datasets.reading import Reading
 from orderwood.errors import InputError
-from orderwood.experiments.compare_settings import CompareSettings
-from orderwood.experiments.settings import Resources
-from orderwood.hierarchy.decompositions import DEFAULT_ALGORITHM
-from orderwood.hierarchy.forest_settings import ForestSettings
 
 app = typer.Typer()
 
 _FEATURES_SHOWN = 10
+_ALGORITHM = CompareSettings.algorithms[0]
 
 
 @app.command(
@@ -47,7 +44,7 @@ def fit(
     ],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="MODEL", help="The model file to write.")],
     data: DataOption = None,
-    algorithm: Annotated[str, typer.Option(metavar="NAME", help=f"One of {ALGORITHM_NAMES}.")] = DEFAULT_ALGORITHM,
+    algorithm: Annotated[str, typer.Option(metavar="NAME", help=f"One of {ALGORITHM_NAMES}.")] = _ALGORITHM,
     seed: SeedOption = CompareSettings.seed,
     form: FormatOption = Format.TABLE,
     *,
@@ -58,7 +55,7 @@ def fit(
     """Train a cascade of a screen, or a hierarchical model, on all the samples, and write it to one file."""
     orderwood.check_destination(output)
     if words[0] == "last" or words[0].isdecimal():
-        if (algorithm, seed, growth) != (DEFAULT_ALGORITHM, CompareSettings.seed, ForestSettings()):
+        if (algorithm, seed, growth) != (_ALGORITHM, CompareSettings.seed, ForestSettings()):
             raise InputError("A cascade is trained as its screen was. Drop --algorithm, --seed and forest options.")
         _save_cascade(
             orderwood.fit_cascade(words[0], words[1:], data=data, **keywords(reading, resources)), output, form

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 import typer
 
-from orderwood.experiments.settings import Resources
+from orderwood import Resources
 
 
 class Format(StrEnum):

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
+import orderwood
 from orderwood.cli.options import Format
 from orderwood.errors import printable
 
@@ -26,9 +27,7 @@ def notice(text: str) -> None:
 def print_table(table: "pa.Table", form: Format = Format.TABLE, *, digits: int = 3) -> None:
     """As CSV or JSON, whole and exact; as aligned text, rounded, and cut (with a notice) at `MOST_ROWS`."""
     if form is not Format.TABLE:
-        from orderwood.experiments import tables
-
-        (tables.write_csv if form is Format.CSV else tables.write_json)([table], sys.stdout)
+        (orderwood.write_csv if form is Format.CSV else orderwood.write_json)(table, sys.stdout)
         return
     columns = [column.to_pylist() for column in table.slice(0, MOST_ROWS).columns]
     print_rows(table.column_names, list(zip(*columns, strict=True)), digits=digits)

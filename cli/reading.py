@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from orderwood.datasets.reading import Reading
+from orderwood import Reading
 
 _PANEL = "Reading DATA"
 

@@ -68,7 +68,9 @@ def sql(
 @app.command(rich_help_panel=_PANEL, epilog="Example: `orderwood export last --output cascades.parquet`")
 def export(
     run: RunArgument,
-    output: Annotated[Path | None, typer.Option(help="The file to write. Default: standard output.")] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="The file to write. Default: standard output.")
+    ] = None,
     table: Annotated[str | None, typer.Option(help="Which of the run's tables. Default: its main one.")] = None,
     form: Annotated[
         str | None, typer.Option("--format", metavar="csv|json|parquet", help="Default: as --output ends, else csv.")

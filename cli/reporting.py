@@ -15,7 +15,9 @@ app = typer.Typer()
 @app.command(epilog="Example: `orderwood report last --figures figures --figure-format pdf`")
 def report(
     run: RunArgument = "last",
-    output: Annotated[Path | None, typer.Option(metavar="FILE", help="The file. Default: run-N.html.")] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="The file. Default: run-N.html.")
+    ] = None,
     figures: Annotated[Path | None, typer.Option(metavar="DIR", help="Write each figure to this folder too.")] = None,
     figure_format: Annotated[str, typer.Option(metavar="svg|pdf|png", help="The format of those figures.")] = "svg",
     store: StoreOption = None,

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import orderwood
+from orderwood import BaselineSettings, PermuteSettings, Reading, Resources
 from orderwood.cli.options import (
     Format,
     FormatOption,
@@ -16,9 +17,6 @@ from orderwood.cli.options import (
 )
 from orderwood.cli.output import cell, notice, print_rows, print_table, say
 from orderwood.cli.reading import reading_options
-from orderwood.datasets.reading import Reading
-from orderwood.experiments.retraining_settings import BaselineSettings, PermuteSettings
-from orderwood.experiments.settings import Resources
 
 if TYPE_CHECKING:
     from orderwood import Baselines, CascadeFeatures, PermutationTest, Run

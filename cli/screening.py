@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import orderwood
+from orderwood import Reading, Resources, ScreenSettings, SearchSettings
 from orderwood.cli.findings import print_cascades, trust_note
 from orderwood.cli.options import (
     DataArgument,
@@ -19,13 +20,7 @@ from orderwood.cli.options import (
 )
 from orderwood.cli.output import cell, notice, print_rows, print_table, say
 from orderwood.cli.reading import reading_options
-from orderwood.datasets.reading import Reading
 from orderwood.errors import InputError
-from orderwood.experiments.screen_settings import ScreenSettings
-from orderwood.experiments.settings import Resources
-from orderwood.ordinal.graph import spans
-from orderwood.ordinal.learners import LINEAR_SVM, NAMED
-from orderwood.ordinal.search_settings import SearchSettings
 
 if TYPE_CHECKING:
     from orderwood import Screen
@@ -70,7 +65,7 @@ def training_options(
     ] = ScreenSettings.holdout,
     seed: SeedOption = ScreenSettings.seed,
     classifier: Annotated[
-        str, _training(f"{', '.join([LINEAR_SVM, *NAMED])}, or a scikit-learn classifier's import path.")
+        str, _training(f"{', '.join(ScreenSettings.classifier_names)}, or a scikit-learn classifier's import path.")
     ] = ScreenSettings.classifier,
     params: Annotated[list[str] | None, _training("Set on the classifier.", "--param", metavar="NAME=VALUE")] = None,
     scale: Annotated[
@@ -108,10 +103,9 @@ def screen(
 
 def print_screen(result: "Screen", form: Format) -> None:
     """One screenful; or, as CSV or JSON, every kept cascade."""
-    counts = result.counts().to_pylist()
     if form is not Format.TABLE:
         print_table(result.cascades(), form)
-        for line in _cuts(result, counts):
+        for line in result.caveats():
             notice(line)
         return
     record, threshold = result.record, result.settings["threshold"]
@@ -119,7 +113,7 @@ def print_screen(result: "Screen", form: Format) -> None:
         f"Run {result.run_id}: screened {_amount(result.orders)} orders of {len(result.screened)} classes "
         f"in {record['dataset']} at threshold {threshold:g}."
     )
-    trusted = result.trust().to_pylist()
+    counts, trusted = result.counts().to_pylist(), result.trust().to_pylist()
     longest = [row for row in trusted[:_LONGEST_SHOWN] if row["length"] == trusted[0]["length"]]
     say()
     if longest:
@@ -131,7 +125,7 @@ def print_screen(result: "Screen", form: Format) -> None:
     else:
         say("No cascade was found that passes. Try a lower --threshold, or --scale pair.")
     say()
-    for line in _cuts(result, counts):
+    for line in result.caveats():
         say(line)
     say(
         f"Trained {record['units_computed']:,} units and reused {record['units_reused']:,}, "
@@ -169,25 +163,6 @@ def _passing(count: dict[str, Any]) -> str:
 
 def _shortened(classes: list[str]) -> str:
     return cell(classes if len(cell(classes)) <= 70 or len(classes) < 8 else [*classes[:4], "...", *classes[-3:]])
-
-
-def _cuts(result: "Screen", counts: list[dict[str, Any]]) -> list[str]:
-    lines = []
-    if cut := [count for count in counts if count["exact"] and not count["complete"]]:
-        uncounted = [count["length"] for count in cut if count["found"] is None]
-        advice = "--keep all stores them all."
-        if uncounted and result.settings["count"]:
-            advice = f"At length {spans(uncounted)} they are too many to count: 2^63 or more, or past --max-nodes."
-        elif uncounted:
-            advice = f"--count counts them all; {advice}"
-        lengths = spans([count["length"] for count in cut])
-        lines.append(f"Only the best {result.settings['keep']:,} were kept at length {lengths}. {advice}")
-    if unproven := [count["length"] for count in counts if not count["exact"]]:
-        lines.append(
-            f"NOT PROVEN at length {spans(unproven)}: the search reached its node limit, so better or longer cascades "
-            "may exist. Raise --max-nodes or --threshold, or lower --keep or --max-length; nothing is trained again."
-        )
-    return lines
 
 
 def _amount(number: int) -> str:

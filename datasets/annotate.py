@@ -15,8 +15,7 @@ from orderwood.datasets.dataset import Annotations
 from orderwood.datasets.ontology import ROOT_NAME, Ontology, build, path_edges, path_steps
 from orderwood.datasets.reading import Reading, Task
 from orderwood.datasets.table import Table
-from orderwood.datasets.words import count, quoted, some
-from orderwood.errors import InputError
+from orderwood.errors import InputError, counted, quoted, some
 from orderwood.hierarchy.dag import ROOT, Hierarchy, LabelSets
 
 Given = Text | Annotations | Sequence[Sequence[str]] | None
@@ -91,8 +90,8 @@ def annotate(
         )
     for reason in dict.fromkeys(ontology.left_out.get(name, "unknown") for name in unknown):
         names = [name for name in unknown if ontology.left_out.get(name, "unknown") == reason]
-        uses = count(sum(written[name] for name in names), "annotation")
-        set_aside.append(f"{uses} to {count(len(names), f'{reason} term')} ({some(names, 3)})")
+        uses = counted(sum(written[name] for name in names), "annotation")
+        set_aside.append(f"{uses} to {counted(len(names), f'{reason} term')} ({some(names, 3)})")
 
     label_sets = hierarchy.close([[label for name in row for label in meanings[name] or ()] for row in rows])
     least = int(not ontology.declared) if reading.min_examples is None else reading.min_examples
@@ -125,7 +124,7 @@ def without_rare(annotations: Annotations, least: int) -> tuple[Annotations, lis
     label_sets = LabelSets(starts, position[label_sets.labels[stays]].astype(np.int32), len(labels))
     titles = annotations.titles and tuple(annotations.titles[label] for label in labels)
     lack = "no example" if least == 1 else f"fewer than {least:,} examples"
-    return Annotations(smaller, label_sets, titles), [f"{count(len(keep) - len(labels), 'label')} with {lack}"]
+    return Annotations(smaller, label_sets, titles), [f"{counted(len(keep) - len(labels), 'label')} with {lack}"]
 
 
 def split_labels(cell: str, known: set[str | None]) -> list[str]:

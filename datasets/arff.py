@@ -18,8 +18,7 @@ from orderwood.datasets.names import LABELS, wanted_as_text
 from orderwood.datasets.ontology import ROOT_NAME, Edge, Ontology, path_edges, path_steps
 from orderwood.datasets.reading import Reading
 from orderwood.datasets.table import Matrix, Table, array_numbers, arrow_numbers
-from orderwood.datasets.words import count, quoted, some
-from orderwood.errors import InputError
+from orderwood.errors import InputError, counted, quoted, some
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s++({_QUOTED}|[^\s{{]++)\s*+(.*)", re.IGNORECASE)
@@ -228,7 +227,7 @@ def _row_cells(place: str, text: str, width: int) -> list[tuple[int, str]]:
             cells.pop()
         if len(cells) != width:
             raise InputError(
-                f"{place}: the row has {count(len(cells), 'value')}, but there are {count(width, 'attribute')}. "
+                f"{place}: the row has {counted(len(cells), 'value')}, but there are {counted(width, 'attribute')}. "
                 "Give one value for each, with ? for a missing one."
             )
         return list(enumerate(cells))

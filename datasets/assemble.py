@@ -14,8 +14,7 @@ from orderwood.datasets.cells import EMPTY, MISSING, Text
 from orderwood.datasets.dataset import Annotations, Dataset
 from orderwood.datasets.reading import Reading, Task
 from orderwood.datasets.table import Table
-from orderwood.datasets.words import count, quoted, some
-from orderwood.errors import InputError
+from orderwood.errors import InputError, counted, quoted, some
 from orderwood.hierarchy.dag import ROOT
 
 Expected = Mapping[str, Sequence[str] | None]
@@ -121,17 +120,17 @@ def assemble(
 def summary(dataset: Dataset, missing: int = 0, origin: str = "") -> str:
     nominal = [dataset.feature_names[column] for column in dataset.categories]
     details = [f"{len(nominal):,} nominal" + (f": {some(nominal)}" if len(nominal) <= 5 else "")] if nominal else []
-    details += [count(missing, "missing value")] if missing else []
+    details += [counted(missing, "missing value")] if missing else []
     parts = [
-        count(len(dataset.values), "sample"),
-        count(dataset.values.shape[1], "feature") + (f" ({'; '.join(details)})" if details else ""),
+        counted(len(dataset.values), "sample"),
+        counted(dataset.values.shape[1], "feature") + (f" ({'; '.join(details)})" if details else ""),
     ]
     if dataset.labels is not None:
-        parts.append(count(len(np.unique(dataset.labels)), "class") + origin)
+        parts.append(counted(len(np.unique(dataset.labels)), "class") + origin)
     if dataset.annotations is not None:
-        parts.append(f"a hierarchy of {count(len(dataset.annotations.hierarchy), 'label')}{origin}")
+        parts.append(f"a hierarchy of {counted(len(dataset.annotations.hierarchy), 'label')}{origin}")
     if dataset.groups is not None:
-        parts.append(count(len(np.unique(dataset.groups)), "group"))
+        parts.append(counted(len(np.unique(dataset.groups)), "group"))
     return f"{dataset.name}: {', '.join(parts)}."
 
 
@@ -186,7 +185,7 @@ def _labelled(
             return None, table, everything
         raise InputError(f"{table.name}: no sample has a label. Check --label; new samples go to `orderwood predict`.")
     if not keep.all():
-        lacking = f"{count(int((~keep).sum()), 'row')} with no label (first: {table.place(int(np.argmin(keep)))})"
+        lacking = f"{counted(int((~keep).sum()), 'row')} with no label (first: {table.place(int(np.argmin(keep)))})"
         table = replace(table, set_aside=(*table.set_aside, lacking))
     return found, table.take(keep), keep
 
@@ -264,7 +263,7 @@ def _expected_columns(table: Table, expected: Expected) -> dict[str, int]:
     if absent := [name for name in expected if name not in own]:
         others = [name for name in own if name not in expected]
         raise InputError(
-            f"{table.name} lacks {len(absent):,} of the {count(len(expected), 'feature')} expected: {some(absent)}. "
+            f"{table.name} lacks {len(absent):,} of the {counted(len(expected), 'feature')} expected: {some(absent)}. "
             + (f"Its other columns are {some(others)}. " if others else "")
             + "Features are matched by name: add or rename those columns."
         )
@@ -273,7 +272,7 @@ def _expected_columns(table: Table, expected: Expected) -> dict[str, int]:
         raise InputError(f"{table.name} has more columns named {some(doubled)} than expected. Keep the right one.")
     if table.positional and list(own)[-1] not in expected:
         raise InputError(
-            f"{table.name} has {count(len(own), 'column')} with no names, and {count(len(expected), 'feature')} "
+            f"{table.name} has {counted(len(own), 'column')} with no names, and {counted(len(expected), 'feature')} "
             "are expected. Give the same columns as in training."
         )
     return {name: own[name] for name in expected}
@@ -286,8 +285,9 @@ def _check_places(table: Table, matched: list[int], extra: list[int], taken: set
     texts = [column for column in matched if column in table.texts]
     if extra or not taken.isdisjoint(matched) or roles.identifier_columns(table, texts):
         raise InputError(
-            f"{table.name} has {count(len(table.names), 'column')} with no names, and {count(len(matched), 'feature')} "
-            "are expected. Put each where it stood in training, and give the columns after them to --ignore."
+            f"{table.name} has {counted(len(table.names), 'column')} with no names, and "
+            f"{counted(len(matched), 'feature')} are expected. Put each where it stood in training, and give the "
+            "columns after them to --ignore."
         )
 
 

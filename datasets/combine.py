@@ -9,8 +9,7 @@ from numpy.typing import NDArray
 from orderwood.datasets import features, limits
 from orderwood.datasets.dataset import Annotations, Dataset
 from orderwood.datasets.ontology import Edge, build
-from orderwood.datasets.words import quoted, some
-from orderwood.errors import InputError
+from orderwood.errors import InputError, quoted, some
 from orderwood.hierarchy.dag import ROOT, LabelSets
 
 

@@ -19,8 +19,7 @@ from orderwood.datasets.layout import Layout, Row, find_layout, is_comment, is_w
 from orderwood.datasets.names import wanted_as_text
 from orderwood.datasets.reading import Reading
 from orderwood.datasets.table import Table, arrow_numbers
-from orderwood.datasets.words import count, quoted, reason
-from orderwood.errors import InputError
+from orderwood.errors import InputError, counted, quoted, reason
 
 _SPACED_NULLS = [f"{before}{cell}{after}" for cell in sorted(MISSING) for before in ("", " ") for after in ("", " ")]
 _RELEASE_SECONDS = 5
@@ -158,7 +157,7 @@ def _regular(name: str, content: bytes, layout: Layout) -> bytes:
             remedy = f"Quote cells that hold {layout.separator!r}" if row.length > width else "Complete or remove it"
             raise InputError(
                 f"{name}, line {row.line}: the row that starts with {quoted(row.cells[0])} has "
-                f"{count(len(row.cells), 'cell')}, but the table has {count(needed, 'column')}. {remedy}."
+                f"{counted(len(row.cells), 'cell')}, but the table has {counted(needed, 'column')}. {remedy}."
             )
         writer.writerow(row.cells[:width] + [""] * (width - len(row.cells)))
     return body.getvalue().encode()

@@ -7,8 +7,7 @@ from pathlib import Path
 
 from orderwood.datasets import files
 from orderwood.datasets.named import REMOTES
-from orderwood.datasets.words import reason
-from orderwood.errors import InputError, OrderwoodError
+from orderwood.errors import InputError, OrderwoodError, reason
 
 _TIMEOUT = 30
 _MOST_BYTES = 64 * 2**20

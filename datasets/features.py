@@ -9,8 +9,7 @@ from numpy.typing import NDArray
 from orderwood.datasets import limits
 from orderwood.datasets.cells import MISSING, MISSING_NUMBER, QUANTITY
 from orderwood.datasets.table import Matrix, Table
-from orderwood.datasets.words import quoted, some
-from orderwood.errors import InputError
+from orderwood.errors import InputError, quoted, some
 
 Categories = dict[int, tuple[str, ...]]
 

@@ -13,8 +13,7 @@ from types import ModuleType
 from typing import IO, Any
 
 from orderwood.datasets import limits
-from orderwood.datasets.words import reason, some
-from orderwood.errors import InputError
+from orderwood.errors import InputError, reason, some
 
 _CHUNK = 16 * 2**20
 _STREAMS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}

@@ -12,8 +12,7 @@ from orderwood.datasets.cells import EMPTY, MISSING
 from orderwood.datasets.dataset import Dataset
 from orderwood.datasets.layout import is_word
 from orderwood.datasets.table import Table
-from orderwood.datasets.words import count, quoted, some
-from orderwood.errors import InputError
+from orderwood.errors import InputError, counted, quoted, some
 
 _FOLD = re.compile("fold|repeat|split", re.IGNORECASE)
 
@@ -47,7 +46,7 @@ def read_folds(path: str | Path, dataset: Dataset) -> NDArray[np.int32]:
         )
     elif table.rows not in sizes:
         raise InputError(
-            f"{table.name} has {count(table.rows, 'row')}, but {dataset.name} has {max(sizes):,}. "
+            f"{table.name} has {counted(table.rows, 'row')}, but {dataset.name} has {max(sizes):,}. "
             "Give a row for each sample and a column for each repeat."
         )
     else:
@@ -65,7 +64,7 @@ def _rows_by_id(table: Table, column: int, ids: NDArray[np.str_]) -> NDArray[np.
             raise InputError(f"{place} repeats the IDs {some(repeated)}. Folds by ID need each ID once.")
     position = {name: row for row, name in enumerate(listed)}
     if absent := [name for name in ids.tolist() if name not in position]:
-        raise InputError(f"{table.name} has no fold for {count(len(absent), 'sample')}: {some(absent)}. Add them.")
+        raise InputError(f"{table.name} has no fold for {counted(len(absent), 'sample')}: {some(absent)}. Add them.")
     return np.array([position[name] for name in ids.tolist()])
 
 

@@ -13,8 +13,7 @@ from orderwood.datasets.cells import Text, spell
 from orderwood.datasets.delimited import read_delimited
 from orderwood.datasets.reading import Reading
 from orderwood.datasets.table import Table, array_table, matching
-from orderwood.datasets.words import count, quoted, some
-from orderwood.errors import InputError
+from orderwood.errors import InputError, counted, quoted, some
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 BINARY = (*_WORKBOOKS, ".parquet", ".pq")
@@ -74,7 +73,7 @@ def _worksheet(path: Path, wanted: str | None) -> tuple[str, bytes]:
             # A sheet of notes beside the one table leaves no doubt.
             filled = [sheet for sheet in filled if sheet.height > 2 and sheet.width > 1] or filled
             if len(filled) != 1:
-                problem = count(len(filled), "table") + (f" named {quoted(wanted)}" if wanted else "")
+                problem = counted(len(filled), "table") + (f" named {quoted(wanted)}" if wanted else "")
                 raise InputError(f"{path.name} has {problem}. Give one to --sheet: {some(names, 12)}.")
             rows = filled[0].to_python(skip_empty_area=False, preserve_errors=True)
             # Cells merged down a column, as labels often are, hold their value in each row.

@@ -12,8 +12,7 @@ from orderwood.datasets.delimited import read_delimited
 from orderwood.datasets.layout import rows
 from orderwood.datasets.reading import Reading
 from orderwood.datasets.table import Table, array_table
-from orderwood.datasets.words import some
-from orderwood.errors import InputError
+from orderwood.errors import InputError, some
 
 _BEGIN, _END = b"!series_matrix_table_begin", b"!series_matrix_table_end"
 _START = re.compile(rb'\s*"?!(?:Series|Sample)_')

@@ -12,8 +12,7 @@ from orderwood.datasets.cells import MISSING
 from orderwood.datasets.ontology import ROOT_NAME, Edge, Ontology, path_edges, path_steps
 from orderwood.datasets.reading import Reading
 from orderwood.datasets.table import Table
-from orderwood.datasets.words import count, quoted, some
-from orderwood.errors import InputError
+from orderwood.errors import InputError, counted, quoted, some
 
 _PARENT = re.compile(r"parent.*|from|source|broader|super.*|ancestor|is_a", re.IGNORECASE)
 _CHILD = re.compile(r"child.*|to|target|narrower|sub.*|descendant|term|id|node|label|name|class", re.IGNORECASE)
@@ -65,7 +64,7 @@ def read_annotations(
             "Use the same kind of ID in both, and check --id."
         )
     if absent:
-        set_aside.append(f"{count(len(absent), 'annotated ID')} not in {table.name} ({some(absent, 3)})")
+        set_aside.append(f"{counted(len(absent), 'annotated ID')} not in {table.name} ({some(absent, 3)})")
     return [sorted(labels.get(name, ())) for name in ids], set_aside
 
 
@@ -90,7 +89,7 @@ def _edge_list(table: Table) -> Ontology:
     if parents and children:
         parents, children = parents[1:], children[1:]
     elif len(columns) != 2:
-        raise InputError(f"{table.name} has {count(len(columns), 'column')}. {advice}")
+        raise InputError(f"{table.name} has {counted(len(columns), 'column')}. {advice}")
     else:
         parents, children = columns
         if ROOT_NAME in children and ROOT_NAME not in parents:
@@ -160,7 +159,7 @@ def _pairs(table: Table, ids: set[str], known: set[str | None]) -> dict[str, set
     columns.sort(key=lambda cells: -len(ids.intersection(cells)))
     others = columns[1:] if len(columns) == 2 else [cells for cells in columns[1:] if not known.isdisjoint(cells)]
     if len(others) != 1:
-        raise InputError(f"{table.name} has {count(len(columns), 'column')}. Give two, ID and label, or a GAF file.")
+        raise InputError(f"{table.name} has {counted(len(columns), 'column')}. Give two, ID and label, or a GAF file.")
     examples, labels = columns[0], others[0]
     header = int(examples[0] not in ids and examples[0] not in examples[1:] and labels[0] not in labels[1:])
     found = defaultdict(set)
@@ -185,7 +184,7 @@ def _gaf(name: str, content: bytes, ids: set[str], evidence: tuple[str, ...]) ->
         cells = [cell.strip(' "\n') for cell in text.split("\t", _GAF_COLUMNS)]
         if len(cells) < _GAF_COLUMNS:
             raise InputError(
-                f"{name}, line {line}: {count(len(cells), 'column')}, where GAF has 15 or 17. Keep its tabs."
+                f"{name}, line {line}: {counted(len(cells), 'column')}, where GAF has 15 or 17. Keep its tabs."
             )
         database, accession, symbol, qualifier, term, _, code, *_, synonyms = cells[:_GAF_COLUMNS]
         for index, keys in zip(
@@ -202,7 +201,7 @@ def _gaf(name: str, content: bytes, ids: set[str], evidence: tuple[str, ...]) ->
     by_accession, by_symbol, by_synonym = known_as
     products = {key: own for key, own in by_synonym.items() if len(own) == 1} | by_symbol | by_accession
     products.pop("", None)
-    set_aside = [f"{count(rows, 'annotation')} {why}" for why, rows in dropped.items()]
+    set_aside = [f"{counted(rows, 'annotation')} {why}" for why, rows in dropped.items()]
     if shared := sorted(by_synonym.keys() - products.keys() - {""}):
         set_aside.append(f"{some(shared, 3)} (a synonym of several gene products)")
     matched = set().union(*products.values())

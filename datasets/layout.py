@@ -12,8 +12,7 @@ from typing import NamedTuple
 from orderwood.datasets.cells import MISSING_NUMBER, QUANTITY
 from orderwood.datasets.names import LABELS, has_role
 from orderwood.datasets.reading import Reading
-from orderwood.datasets.words import count, reason
-from orderwood.errors import InputError
+from orderwood.errors import InputError, counted, reason
 
 _SEPARATORS = [",", "\t", ";", "|", " "]
 _SAMPLE_ROWS, _SAMPLE_BYTES, _SAMPLE_COLUMNS = 100, 2**19, 100
@@ -66,13 +65,13 @@ def rows(name: str, content: bytes, separator: str, start: int = 0, line: int = 
     """The rows that are not blank, from byte `start`, which lies on `line`."""
     end = start
 
-    def counted() -> Iterator[str]:
+    def measured() -> Iterator[str]:
         nonlocal end
         for text in _lines(content, start):
             end += len(text.encode())
             yield text.strip() if separator == " " else text
 
-    reader = csv.reader(counted(), delimiter=separator, skipinitialspace=True)
+    reader = csv.reader(measured(), delimiter=separator, skipinitialspace=True)
     lines_read, begin = 0, start
     try:
         for cells in reader:
@@ -102,7 +101,7 @@ def find_layout(name: str, content: bytes, reading: Reading, separator: str | No
     if header is None:
         header = len(first.cells) < used or _is_header(first, below, numeric, content, reading)
     titles = sum(not row.cells[0].startswith("#") for row in top[:at])
-    set_aside = (f"{count(titles, 'line')} above the table",) if titles else ()
+    set_aside = (f"{counted(titles, 'line')} above the table",) if titles else ()
     if not header:
         notice = "The first row is taken as data, so columns go by number. If it is a header, give --header."
         notices = (notice,) if reading.header is None else ()
@@ -113,7 +112,7 @@ def find_layout(name: str, content: bytes, reading: Reading, separator: str | No
     names[0] = names[0].removeprefix("# ")
     if len(names) < used and len(first.cells) < used:
         raise InputError(
-            f"{name}, line {first.line}: the header names {count(first.length, 'column')}, but the rows below have "
+            f"{name}, line {first.line}: the header names {counted(first.length, 'column')}, but the rows below have "
             f"{used:,} cells. Name every column, and quote cells that hold {separator!r}."
         )
     return Layout(separator, names + [""] * (width - len(names)), below, row_names, set_aside, ())

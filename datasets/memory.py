@@ -15,8 +15,7 @@ from orderwood.datasets.dataset import Annotations, Dataset
 from orderwood.datasets.names import wanted_as_text
 from orderwood.datasets.reading import Reading
 from orderwood.datasets.table import Matrix, Table, array_numbers, array_table, arrow_numbers, matching
-from orderwood.datasets.words import quoted, reason, some
-from orderwood.errors import InputError
+from orderwood.errors import InputError, quoted, reason, some
 
 _HEAD = 20
 _SEVERAL = (list, tuple, set, frozenset, np.ndarray)

@@ -4,9 +4,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from orderwood.datasets import limits
-from orderwood.datasets.words import quoted
-from orderwood.errors import InputError
-from orderwood.hierarchy.dag import ROOT, Hierarchy
+from orderwood.errors import InputError, quoted
+from orderwood.hierarchy.dag import Hierarchy
 
 Edge = tuple[str | None, str]
 ROOT_NAME = "root"
@@ -64,9 +63,6 @@ def build(place: str, edges: list[Edge]) -> Hierarchy:
     except InputError as error:
         message = str(error) if len(str(error)) < 300 else f"{str(error)[:200]} ... Remove one edge."
         raise InputError(f"{place}: {repr(message)[1:-1]}") from None
-    depths = {ROOT: 0}
-    for label, parents in enumerate(hierarchy.parents):
-        depths[label] = 1 + max(depths[parent] for parent in parents)
-    if (depth := max(depths.values())) > limits.DEPTH:
+    if (depth := max(hierarchy.depths, default=0)) > limits.DEPTH:
         raise InputError(f"{place}: the hierarchy is {depth:,} levels deep, and the limit is {limits.DEPTH}. Check it.")
     return hierarchy

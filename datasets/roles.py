@@ -8,8 +8,7 @@ from numpy.typing import NDArray
 from orderwood.datasets import limits, names
 from orderwood.datasets.cells import MISSING_NUMBER, Text
 from orderwood.datasets.table import Matrix, Table
-from orderwood.datasets.words import some
-from orderwood.errors import InputError
+from orderwood.errors import InputError, some
 
 # With fewer rows than this, a feature can count up by chance.
 _COUNTING_ROWS = 10

@@ -12,8 +12,7 @@ from orderwood.datasets import features, limits
 from orderwood.datasets.cells import EMPTY, MISSING_NUMBER, Text
 from orderwood.datasets.reading import Reading
 from orderwood.datasets.table import Matrix, Table, array_table, matching
-from orderwood.datasets.words import count, quoted, some
-from orderwood.errors import InputError
+from orderwood.errors import InputError, counted, quoted, some
 
 # What featureCounts and its like put beside the samples.
 _ABOUT_GENES = re.compile(r"chr|start|end|strand|length|gene.*|description|name|symbol|entrez.*", re.IGNORECASE)
@@ -70,9 +69,9 @@ def join(data: Table, sheet: Table, reading: Reading) -> tuple[Table, Reading]:
     rows = np.array([position[name] for name in ids if name in position])
     set_aside = list(table.set_aside)
     if unlisted := [name for name in ids if name not in position]:
-        set_aside.append(f"{count(len(unlisted), 'sample')} not in {sheet.name} ({some(unlisted)})")
+        set_aside.append(f"{counted(len(unlisted), 'sample')} not in {sheet.name} ({some(unlisted)})")
     if absent := sorted(position.keys() - set(ids), key=position.__getitem__):
-        set_aside.append(f"{count(len(absent), 'ID')} not in {data.name} ({some(absent)})")
+        set_aside.append(f"{counted(len(absent), 'ID')} not in {data.name} ({some(absent)})")
     columns = [(sheet.title(column), sheet.text(column).take(rows)) for column in range(len(sheet.names))]
     joined = replace(
         table.with_metadata(columns),

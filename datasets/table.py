@@ -14,8 +14,7 @@ from numpy.typing import NDArray
 from orderwood.datasets import limits
 from orderwood.datasets.cells import EMPTY, Text
 from orderwood.datasets.ontology import Ontology
-from orderwood.datasets.words import quoted, some
-from orderwood.errors import InputError
+from orderwood.errors import InputError, quoted, some
 
 Matrix = NDArray[np.floating]
 

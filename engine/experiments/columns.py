@@ -37,7 +37,9 @@ def text_column(texts: Sequence[str]) -> pa.Array:
 def named(names: Sequence[str], codes: NDArray[Any]) -> pa.Array:
     """The name of each code, or a list of names for each row of codes. A negative code is null."""
     flat = codes.astype(np.int32).ravel()
-    taken = text_column(names).take(pa.Array.from_buffers(pa.int32(), len(flat), [_bits(flat >= 0), pa.py_buffer(flat)]))
+    taken = text_column(names).take(
+        pa.Array.from_buffers(pa.int32(), len(flat), [_bits(flat >= 0), pa.py_buffer(flat)])
+    )
     return taken if codes.ndim == 1 else _lists(taken, codes.shape)
 
 

@@ -67,10 +67,12 @@ def export(
     form = format or path.suffix.lstrip(".").lower()
     if form not in ("csv", "json", "parquet"):
         raise InputError(f"Cannot tell the format of {path}. End its name in .csv, .json or .parquet.")
-    found = open_run(run, store=store)
-    if path.resolve() == found.store.path:
+    opened = run.store if isinstance(run, Run) else Store(store)
+    if path.resolve() == opened.path:
         raise InputError(f"{path} is the store itself. Name another file.")
-    tables.write_file([found.table(table)], path, form)
+    with opened.reading():
+        rows = open_run(run, store=store).table(table)
+    tables.write_file(rows, path, form)
     return path
 
 

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from numbers import Integral
 from typing import Any
 
 from orderwood.errors import InputError
@@ -42,8 +41,3 @@ def sort_options(options: Mapping[str, Any], *kinds: type[Any]) -> tuple[Any, ..
         kind(**{name: options[name] for name in group if name in options})
         for kind, group in zip(kinds, names, strict=True)
     )
-
-
-def require_count(option: str, value: object, least: int) -> None:
-    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
-        raise InputError(f"--{option} must be a whole number of at least {least}, not {value!r}.")

@@ -4,7 +4,7 @@ import json
 import math
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from decimal import Decimal
 from functools import lru_cache
@@ -23,21 +23,20 @@ _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 _ROWS_AT_ONCE, _CELLS_AT_ONCE = 20_000, 1 << 22
 
 
-def write_csv(parts: Iterable[pa.Table], stream: TextIO) -> None:
+def write_csv(table: pa.Table, stream: TextIO) -> None:
     """Lists are written as JSON. Text that a spreadsheet would run gets a leading apostrophe."""
-    for number, part in enumerate(_slices(parts)):
-        if number == 0:
-            stream.write(",".join(_csv_cells(text_column(part.column_names)).to_pylist()) + "\n")
+    stream.write(",".join(_csv_cells(text_column(table.column_names)).to_pylist()) + "\n")
+    for part in _slices(table):
         cells = [_csv_cells(column.combine_chunks()) for column in part.columns]
         if len(cells) == 1:  # a blank line would be no row
             cells = [compute.replace_substring_regex(cells[0], "^$", '""')]
         stream.write(_as_one(_joined(compute.binary_join_element_wise(*cells, _scalar(",")), "\n")))
 
 
-def write_json(parts: Iterable[pa.Table], stream: TextIO) -> None:
+def write_json(table: pa.Table, stream: TextIO) -> None:
     """An array with an object on each line. NaN and infinities, which JSON lacks, are null."""
     stream.write("[")
-    for number, part in enumerate(part for part in _slices(parts) if part.num_rows):
+    for number, part in enumerate(_slices(table)):
         fields = (
             (", ", f"{_as_json(name)}: ", _json_cells(column.combine_chunks()))
             for name, column in zip(part.column_names, part.columns, strict=True)
@@ -47,20 +46,16 @@ def write_json(parts: Iterable[pa.Table], stream: TextIO) -> None:
     stream.write("\n]\n")
 
 
-def write_file(parts: Iterable[pa.Table], path: Path, form: str) -> None:
-    """Write at least one part to a file in the `form` ``csv``, ``json`` or ``parquet``."""
+def write_file(table: pa.Table, path: Path, form: str) -> None:
+    """In the `form` ``csv``, ``json`` or ``parquet``."""
     with replacing(path) as draft:
         if form == "parquet":
-            import pyarrow.parquet
+            from pyarrow import parquet
 
-            rest = iter(parts)
-            first = next(rest)
-            with pyarrow.parquet.ParquetWriter(draft, first.schema) as writer:
-                for part in chain([first], rest):
-                    writer.write(part)
+            parquet.write_table(table, draft)
         else:
             with draft.open("w", encoding="utf-8", newline="") as stream:
-                (write_csv if form == "csv" else write_json)(parts, stream)
+                (write_csv if form == "csv" else write_json)(table, stream)
 
 
 @contextmanager
@@ -76,11 +71,9 @@ def replacing(path: Path) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
-def _slices(parts: Iterable[pa.Table]) -> Iterator[pa.Table]:
-    for part in parts:
-        rows = min(_ROWS_AT_ONCE, 1 + _CELLS_AT_ONCE // max(part.num_columns, 1))
-        for start in range(0, part.num_rows or 1, rows):
-            yield part.slice(start, rows)
+def _slices(table: pa.Table) -> Iterator[pa.Table]:
+    rows = min(_ROWS_AT_ONCE, 1 + _CELLS_AT_ONCE // max(table.num_columns, 1))
+    return (table.slice(start, rows) for start in range(0, table.num_rows, rows))
 
 
 @lru_cache(64)

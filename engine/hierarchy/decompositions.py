@@ -76,7 +76,7 @@ ALGORITHMS: dict[str, Callable[[Task], list[Part]]] = {
     decompose.__name__.replace("_", "-"): decompose
     for decompose in (baseline, child_vs_parent, label_specialization, labels_without_hierarchy, label_vs_rest)
 }
-DEFAULT_ALGORITHM = "baseline"
+DEFAULT_ALGORITHM = next(iter(ALGORITHMS))
 
 
 def check_algorithm(name: str) -> str:

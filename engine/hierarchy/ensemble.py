@@ -52,7 +52,7 @@ class Growing:
         rows, targets = part.training_set(self.task.truth, np.arange(len(self.task.truth)))
         seed = forest_seed(self.seed, self.task.hierarchy, part)
         weight = None if self.sample_weight is None else self.sample_weight[rows]
-        return forest.grow(self.features, rows, targets, np.array(part.weights), self.settings, seed, trees, weight)
+        return forest.Grower(self.features, rows, targets, part.weights, self.settings, seed, weight).grow(trees)
 
     def warm_up(self) -> None:
         forest.warm_up(self.features)

@@ -5,6 +5,7 @@ trees, grown anywhere, add up to exactly what one forest gives.
 """
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -30,10 +31,9 @@ __all__ = [
     "ONE",
     "Features",
     "Forest",
+    "Grower",
     "confidences",
     "for_prediction",
-    "grow",
-    "grow_and_predict",
     "predict",
     "prepare",
     "warm_up",
@@ -44,19 +44,13 @@ __all__ = [
 _BATCH = 1 << 14
 
 
-def grow(
-    features: Features,
-    rows: ArrayLike,
-    targets: LabelSets,
-    label_weights: ArrayLike,
-    settings: ForestSettings,
-    seed: int,
-    trees: range | None = None,
-    sample_weight: ArrayLike | None = None,
-) -> Forest:
-    """Grow a forest on some `rows` of `features`. No other row has any influence.
+@dataclass(frozen=True, eq=False)
+class Grower:
+    """Grows a forest on some `rows` of `features`. No other row has any influence.
 
-    Parameters
+    The methods take the numbers of the `trees` to grow; by default all that `settings` asks for.
+
+    Attributes
     ----------
     rows
         Distinct row numbers. `targets` and `sample_weight` have an entry for each.
@@ -64,13 +58,72 @@ def grow(
         The weight of each label in the sum of squares.
     seed
         From 0 up to 2**64.
-    trees
-        The numbers of the trees to grow; by default all that `settings` asks for.
     sample_weight
         Each row's relative chance in the bootstrap. A row of weight 0 is left out altogether.
     """
-    batches = _batches(features, rows, targets, label_weights, settings, seed, trees, sample_weight)
-    return Forest.join([Forest.join([batch]) for batch in batches])
+
+    features: Features
+    rows: ArrayLike
+    targets: LabelSets
+    label_weights: ArrayLike
+    settings: ForestSettings
+    seed: int
+    sample_weight: ArrayLike | None = None
+
+    def grow(self, trees: range | None = None) -> Forest:
+        return Forest.join([Forest.join([batch]) for batch in self._batches(trees)])
+
+    def grow_and_predict(self, test_rows: ArrayLike, trees: range | None = None) -> NDArray[np.int64]:
+        """What `grow` and `predict` give for `test_rows` of `features`, holding only a few trees at a time."""
+        tested = _row_numbers(test_rows, self.features)
+        sums = np.zeros((len(tested), self.targets.width), np.int64)
+        for batch in self._batches(trees):
+            batch.add_votes(self.features, tested, sums)
+        return sums
+
+    def _batches(self, trees: range | None) -> Iterator[Forest]:
+        """The trees, a few at a time. Each batch overwrites the arrays of the one before."""
+        features, targets, settings = self.features, self.targets, self.settings
+        trees = range(settings.trees) if trees is None else trees
+        numbers = np.arange(trees.start, trees.stop, trees.step, dtype=np.int64)
+        weights = read_only(np.asarray(self.label_weights), np.float64)
+        if weights.shape != (targets.width,) or not (np.isfinite(weights) & (weights >= 0)).all():
+            raise InputError(f"Give one finite weight, 0 or more, for each of the {targets.width} labels.")
+        sample = _sample(features, self.rows, targets, self.sample_weight)
+        count, entries, width = len(sample.members), len(targets.labels), targets.width
+        carriers = np.bincount(targets.labels, minlength=width)
+        if len(carriers) > width:
+            raise ValueError(f"The targets name a label beyond their width of {width}.")
+        if not count or not len(numbers) or ((carriers == 0) | (carriers == len(targets))).all():
+            yield _constant(features.n_features, width, np.flatnonzero(carriers * count), len(numbers))
+            return
+
+        drawn = settings.features_drawn(features.n_features)
+        depth = count if settings.max_depth is None else settings.max_depth
+        rules = Rules(drawn, settings.min_leaf * PARTS, depth, settings.random_thresholds)
+        labels = read_only(targets.labels, np.int32).view(np.uint32)
+        node = Node(np.empty(count, MEMBER), np.empty(width, np.int32), np.empty(width + 1, np.uint32), labels, weights)
+        room = Room.allocate(count, features.n_features, features.has_missing)
+        scorers = (
+            BitScorer.allocate(features.n_rows, width, drawn) if features.has_bits else None,
+            GradeScorer.allocate(width, drawn) if features.has_grades else None,
+            RankScorer.allocate(features.n_rows, count, entries, width) if features.has_ranks else None,
+            PairScorer.allocate(width) if features.has_dense_numbers else None,
+            LevelScorer.allocate(features.most_levels, width) if features.most_levels else None,
+        )
+        nodes, items = np.empty(_BATCH + 2 * count, NODE), np.empty(4 * _BATCH + entries, ITEM)
+        starts = np.zeros((len(numbers) + 1, 2), np.int64)
+        while len(numbers):
+            done = grow_trees(
+                features.table, sample, rules, node, room, *scorers, np.uint64(self.seed), numbers, starts, nodes, items
+            )
+            if done:
+                yield Forest(
+                    features.n_features, width, starts[: done + 1], nodes[: starts[done, 0]], items[: starts[done, 1]]
+                )
+                numbers = numbers[done:]
+            else:
+                items = np.empty(2 * len(items), ITEM)
 
 
 def predict(forest: Forest, values: Any) -> NDArray[np.int64]:
@@ -86,25 +139,6 @@ def predict(forest: Forest, values: Any) -> NDArray[np.int64]:
     return sums
 
 
-def grow_and_predict(
-    features: Features,
-    rows: ArrayLike,
-    targets: LabelSets,
-    label_weights: ArrayLike,
-    settings: ForestSettings,
-    seed: int,
-    test_rows: ArrayLike,
-    trees: range | None = None,
-    sample_weight: ArrayLike | None = None,
-) -> NDArray[np.int64]:
-    """What `grow` and `predict` give for `test_rows` of `features`, holding only a few trees at a time."""
-    tested = _row_numbers(test_rows, features)
-    sums = np.zeros((len(tested), targets.width), np.int64)
-    for batch in _batches(features, rows, targets, label_weights, settings, seed, trees, sample_weight):
-        batch.add_votes(features, tested, sums)
-    return sums
-
-
 def confidences(sums: NDArray[np.int64], trees: int) -> NDArray[np.float64]:
     """The mean frequencies, from sums over this many trees."""
     return sums / (ONE * trees)
@@ -113,7 +147,7 @@ def confidences(sums: NDArray[np.int64], trees: int) -> NDArray[np.float64]:
 def warm_up(features: Features) -> None:
     """Compile the kernels that this data needs, or load them."""
     if features.n_rows > 1:
-        grow_and_predict(features, [0, 1], LabelSets.from_rows([[], [0]], 1), [1.0], ForestSettings(trees=1), 0, [0])
+        Grower(features, [0, 1], LabelSets.from_rows([[], [0]], 1), [1.0], ForestSettings(1), 0).grow_and_predict([0])
 
 
 def working_bytes(features: Features, targets: LabelSets) -> int:
@@ -124,59 +158,6 @@ def working_bytes(features: Features, targets: LabelSets) -> int:
     batch = _BATCH * (NODE.itemsize + 4 * ITEM.itemsize)
     by_label = 328 + 8 * (features.most_levels + FLOAT_LANES)
     return by_row + by_entry + batch + by_label * targets.width + 32 * features.n_features
-
-
-def _batches(
-    features: Features,
-    rows: ArrayLike,
-    targets: LabelSets,
-    label_weights: ArrayLike,
-    settings: ForestSettings,
-    seed: int,
-    trees: range | None,
-    sample_weight: ArrayLike | None,
-) -> Iterator[Forest]:
-    """The trees, a few at a time. Each batch overwrites the arrays of the one before."""
-    trees = range(settings.trees) if trees is None else trees
-    numbers = np.arange(trees.start, trees.stop, trees.step, dtype=np.int64)
-    weights = read_only(np.asarray(label_weights), np.float64)
-    if weights.shape != (targets.width,) or not (np.isfinite(weights) & (weights >= 0)).all():
-        raise InputError(f"Give one finite weight, 0 or more, for each of the {targets.width} labels.")
-    sample = _sample(features, rows, targets, sample_weight)
-    count, entries, width = len(sample.members), len(targets.labels), targets.width
-    carriers = np.bincount(targets.labels, minlength=width)
-    if len(carriers) > width:
-        raise ValueError(f"The targets name a label beyond their width of {width}.")
-    if not count or not len(numbers) or ((carriers == 0) | (carriers == len(targets))).all():
-        yield _constant(features.n_features, width, np.flatnonzero(carriers * count), len(numbers))
-        return
-
-    drawn = settings.features_drawn(features.n_features)
-    depth = count if settings.max_depth is None else settings.max_depth
-    rules = Rules(drawn, settings.min_leaf * PARTS, depth, settings.random_thresholds)
-    labels = read_only(targets.labels, np.int32).view(np.uint32)
-    node = Node(np.empty(count, MEMBER), np.empty(width, np.int32), np.empty(width + 1, np.uint32), labels, weights)
-    room = Room.allocate(count, features.n_features, features.has_missing)
-    scorers = (
-        BitScorer.allocate(features.n_rows, width, drawn) if features.has_bits else None,
-        GradeScorer.allocate(width, drawn) if features.has_grades else None,
-        RankScorer.allocate(features.n_rows, count, entries, width) if features.has_ranks else None,
-        PairScorer.allocate(width) if features.has_dense_numbers else None,
-        LevelScorer.allocate(features.most_levels, width) if features.most_levels else None,
-    )
-    nodes, items = np.empty(_BATCH + 2 * count, NODE), np.empty(4 * _BATCH + entries, ITEM)
-    starts = np.zeros((len(numbers) + 1, 2), np.int64)
-    while len(numbers):
-        done = grow_trees(
-            features.table, sample, rules, node, room, *scorers, np.uint64(seed), numbers, starts, nodes, items
-        )
-        if done:
-            yield Forest(
-                features.n_features, width, starts[: done + 1], nodes[: starts[done, 0]], items[: starts[done, 1]]
-            )
-            numbers = numbers[done:]
-        else:
-            items = np.empty(2 * len(items), ITEM)
 
 
 def _row_numbers(rows: ArrayLike, features: Features) -> NDArray[np.uint32]:

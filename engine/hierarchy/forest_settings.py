@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 from math import isqrt
-from numbers import Integral, Real
+from numbers import Real
 
-from orderwood.errors import InputError
+from orderwood.errors import InputError, whole_number
 
 # Part of every memo key: raise it whenever the same data, settings and seed would give other trees.
 KERNEL_VERSION = 1
@@ -40,14 +40,9 @@ class ForestSettings:
     random_thresholds: bool = False
 
     def __post_init__(self) -> None:
-        # Equal settings must have equal memo keys, so NumPy's scalars become Python's.
         for name in ("trees", "features_per_node", "min_leaf", "max_depth"):
-            value = getattr(self, name)
-            if value is None and name in ("features_per_node", "max_depth"):
-                continue
-            if isinstance(value, bool) or not isinstance(value, Integral) or not 1 <= int(value) <= _LARGEST_COUNT:
-                raise InputError(f"{name} is {value!r}. Give a whole number from 1 to {_LARGEST_COUNT:,}.")
-            object.__setattr__(self, name, int(value))
+            if (value := getattr(self, name)) is not None or getattr(ForestSettings, name) is not None:
+                object.__setattr__(self, name, whole_number(name, value, 1, _LARGEST_COUNT))
         base: object = self.weight_base
         if not isinstance(base, Real) or not 0 < float(base) <= 10:
             raise InputError(f"weight_base is {base!r}. Give a number above 0 and at most 10, such as 0.75.")

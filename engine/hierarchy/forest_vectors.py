@@ -13,7 +13,6 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
-from numpy.typing import NDArray
 
 from orderwood.hierarchy.forest_machine import Floats, inlined_step
 
@@ -21,7 +20,7 @@ from orderwood.hierarchy.forest_machine import Floats, inlined_step
 LANES, FLOAT_LANES = 32, 16
 
 
-def vectors(count: int, dtype: Any = np.int32) -> NDArray[Any]:
+def vectors(count: int, dtype: Any = np.int32) -> Any:
     """Zeroed room for `count` vectors, one to a row, starting on a cache line."""
     room = np.zeros(count * 128 + 64, np.uint8)
     skip = -room.ctypes.data % 64
@@ -30,7 +29,7 @@ def vectors(count: int, dtype: Any = np.int32) -> NDArray[Any]:
 
 def float_rows(rows: int, length: int) -> Floats:
     """Zeroed arrays of at least this length, in whole vectors."""
-    return vectors(rows * -(-length // FLOAT_LANES), np.float64).reshape(rows, -1)
+    return np.reshape(vectors(rows * -(-length // FLOAT_LANES), np.float64), (rows, -1))
 
 
 class _Vector(types.Type):  # type: ignore[misc]

@@ -3,16 +3,14 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import reduce
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from orderwood.errors import InputError
+from orderwood.errors import InputError, some, whole_number
 from orderwood.ordinal.orders import Orders
 from orderwood.ordinal.search_settings import SearchSettings
-
-MATCHES = ("superset", "subset", "exact")
 
 
 @dataclass(frozen=True)
@@ -23,8 +21,8 @@ class CascadeFilter:
     ----------
     threshold, below
         Its minimal sensitivity is at least `threshold` (default: the run's), and less than `below`.
-    min_length, max_length
-        Default: the run's.
+    length, min_length, max_length
+        Its number of classes, or limits on that. Default: the run's limits.
     keep_sets, drop_sets
         Lists of class lists. It matches one of `keep_sets`, and none of `drop_sets`.
     match
@@ -45,13 +43,16 @@ class CascadeFilter:
         Where the run did not keep all that the answer needs, search its prediction table again.
     """
 
+    matches: ClassVar[tuple[str, ...]] = ("superset", "subset", "exact")
+
     threshold: float | None = None
     below: float | None = None
+    length: int | None = None
     min_length: int | None = None
     max_length: int | None = None
     keep_sets: Sequence[Sequence[str]] = ()
     drop_sets: Sequence[Sequence[str]] = ()
-    match: str = MATCHES[0]
+    match: str = matches[0]
     ordered: bool = False
     adjacent: bool = False
     all_sets: bool = False
@@ -65,14 +66,19 @@ class CascadeFilter:
     def __post_init__(self) -> None:
         for name in ("threshold", "below"):
             object.__setattr__(self, name, checked_threshold(getattr(self, name)))
+        if self.length is not None:
+            if {self.min_length, self.max_length} - {None, self.length}:
+                raise InputError("Give either --length, or --min-length and --max-length.")
+            for name in ("min_length", "max_length"):
+                object.__setattr__(self, name, whole_number("--length", self.length, 2))
         SearchSettings(min_length=2 if self.min_length is None else self.min_length, max_length=self.max_length)
         for name in ("keep_sets", "drop_sets"):
             object.__setattr__(self, name, tuple(class_list(name, names) for names in getattr(self, name) or ()))
-        if self.match not in MATCHES:
-            raise InputError(f"--match must be one of {', '.join(MATCHES)}, not {self.match!r}.")
+        if self.match not in self.matches:
+            raise InputError(f"--match must be one of {', '.join(self.matches)}, not {self.match!r}.")
         if self.reverse not in (None, True, False):
             raise InputError(f"`reverse` must be True, False or None, not {self.reverse!r}.")
-        modified = self.match != MATCHES[0] or self.ordered or self.adjacent or self.all_sets
+        modified = self.match != self.matches[0] or self.ordered or self.adjacent or self.all_sets
         if modified and not (self.keep_sets or self.drop_sets):
             raise InputError("--match, --ordered, --adjacent and --all-sets need a --keep-set or a --drop-set.")
 
@@ -133,9 +139,5 @@ def class_list(what: str, names: Iterable[Any]) -> tuple[str, ...]:
 def indices(names: Iterable[str], classes: Sequence[str]) -> list[int]:
     for name in names:
         if name not in classes:
-            raise InputError(f"The run has no class {name!r}. Its classes are: {listing(classes, 30)}.")
+            raise InputError(f"The run has no class {name!r}. Its classes are: {some(classes, 30)}.")
     return [classes.index(name) for name in names]
-
-
-def listing(names: Sequence[str], most: int = 12) -> str:
-    return ", ".join(map(repr, names[:most])) + (f" and {len(names) - most} more" if len(names) > most else "")

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
+from typing import ClassVar
 
 from orderwood.ordinal.confusion import confusion_rates
 from orderwood.ordinal.table import PredictionTable
 
 Order = Sequence[int]
-GRAPHED = 20  # how many cascades a graph has by default
 _START, _END = -1, -2
 
 
@@ -54,6 +54,8 @@ class CascadeGraph:
     alternatives
         Sets of nodes with the same neighbours on both sides. Not every choice among several such sets need pass.
     """
+
+    default_size: ClassVar[int] = 20  # cascades
 
     cascades: tuple[tuple[str, ...], ...]
     nodes: tuple[Node, ...]

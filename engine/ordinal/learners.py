@@ -62,12 +62,16 @@ class Learner:
 
     @cached_property
     def _open_states(self) -> list[str]:
-        unset = (name for name, value in self.estimator.get_params().items() if value is None)
-        return [name for name in unset if name.split("__")[-1] == "random_state"]
+        """The parts whose random state is not set, by name. The estimator's own name is empty."""
+        unset = (name.rpartition("__") for name, value in self.estimator.get_params().items() if value is None)
+        return [owner for owner, _, parameter in unset if parameter == "random_state"]
 
     def fresh(self, seed: int) -> Any:
         """A copy of the estimator, in which every random state that was left open is set."""
-        return deepcopy(self.estimator).set_params(**dict.fromkeys(self._open_states, seed))
+        estimator = deepcopy(self.estimator)  # `clone` and `set_params` would add a tenth to a small fit
+        for owner in self._open_states:
+            (estimator.get_params()[owner] if owner else estimator).random_state = seed
+        return estimator
 
     def checked_once(self) -> AbstractContextManager[None]:
         """Spares each fit the checks that `choose` and the reader have made. They do not reach into a pipeline."""

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from orderwood.ordinal.table import pack_words
+
 Orders = NDArray[np.integer[Any]]  # (orders, length) class indices
 
 _RIVALS_AT_ONCE = 4096
@@ -75,13 +77,6 @@ def maximal(orders: Orders, longer: Iterable[Orders]) -> NDArray[np.bool_]:
     found = np.zeros(len(orders), np.bool_)
     found[alive] = True
     return found
-
-
-def pack_words(bits: NDArray[Any]) -> NDArray[np.uint64]:
-    """Pack the last axis into whole words, with zeros to fill the last."""
-    packed = np.zeros((*bits.shape[:-1], (bits.shape[-1] + 63) // 64 * 8), np.uint8)
-    packed[..., : (bits.shape[-1] + 7) // 8] = np.packbits(bits, axis=-1)
-    return packed.view(np.uint64)
 
 
 def compact(codes: NDArray[np.intp], size: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from orderwood.errors import InputError
 from orderwood.ordinal.search_settings import needed
-from orderwood.ordinal.table import PredictionTable
+from orderwood.ordinal.table import PredictionTable, pack_words
 
 # Two different fractions with denominators up to this differ as float64, and equal ones are equal.
 MAX_PREDICTIONS = 2**26
@@ -94,18 +94,12 @@ def class_bits(table: PredictionTable, threshold: float) -> ClassBits:
     pair[lower, upper] = pair[upper, lower] = row
     follows[lower, upper] = follows[upper, lower] = goes_down[row, lower] & goes_up[row, upper]
     edges = np.zeros((classes, classes, 2, -(-classes // 64)), np.uint64)
-    edges[lower, upper, MIXED] = edges[upper, lower, MIXED] = _as_words(mixed)
+    edges[lower, upper, MIXED] = edges[upper, lower, MIXED] = pack_words(mixed)
     for earlier, later, passes in ((lower, upper, goes_up), (upper, lower, goes_down)):
         passes[row, lower] = passes[row, upper] = False
-        edges[earlier, later, PASSES] = _as_words(passes)
-    everyone = _as_words(source >= 0)
-    return ClassBits(total, start.astype(np.uint64), everyone, words[:used], cell, pair, edges, _as_words(follows))
-
-
-def _as_words(flags: NDArray[np.bool_]) -> NDArray[np.uint64]:
-    packed = np.zeros((*flags.shape[:-1], -(-flags.shape[-1] // 64) * 8), np.uint8)
-    packed[..., : -(-flags.shape[-1] // 8)] = np.packbits(flags, axis=-1, bitorder="little")
-    return packed.view(np.uint64)
+        edges[earlier, later, PASSES] = pack_words(passes)
+    everyone = pack_words(source >= 0)
+    return ClassBits(total, start.astype(np.uint64), everyone, words[:used], cell, pair, edges, pack_words(follows))
 
 
 def _source_bits(table: PredictionTable, start: NDArray[np.int64]) -> NDArray[np.int64]:

@@ -9,11 +9,10 @@ read. A walk returns when its ticks are spent, and goes on from there when calle
 
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
-from numba.extending import intrinsic
 from numpy.typing import NDArray
 
+from orderwood.ordinal.machine import count_bits, inlined_step, kernel
 from orderwood.ordinal.search_bits import MIXED, PASSES, ClassBits
 
 DEPTH, SPENT, SAVED, HASHED, WRITTEN = range(5)  # the entries of Stack.meter
@@ -21,11 +20,6 @@ KEY, CHECK, ANSWER, COST = range(4)  # the columns of Stack.memo and Stack.open
 UNCOUNTABLE = 2**63  # counts stop here
 
 ZERO, ONE, ALL = np.uint64(0), np.uint64(1), np.uint64(2**64 - 1)
-
-# The kernels allocate nothing, so they do without reference counts, which would cost more than the steps themselves.
-_LEAN = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
-kernel = numba.njit(cache=True, nogil=True, **_LEAN)
-helper = numba.njit(no_cpython_wrapper=True, forceinline=True, **_LEAN)
 
 
 class Stack(NamedTuple):
@@ -72,17 +66,12 @@ class Heap(NamedTuple):
     hits: NDArray[np.int32]
 
 
-@intrinsic
-def _popcount(context: Any, word: Any) -> Any:
-    return numba.int64(numba.uint64), lambda context, builder, signature, args: builder.ctpop(args[0])
-
-
-@helper
+@inlined_step
 def _lowest_bit(word: Any) -> Any:
-    return np.uint64(_popcount(~word & (word - ONE)))
+    return np.uint64(count_bits(~word & (word - ONE)))
 
 
-@helper
+@inlined_step
 def _survivors(bits: ClassBits, stack: Stack, depth: int, earlier: Any, later: Any, member: Any) -> Any:
     """Count the samples of `member` that reach the classifier and go to `later`, and put them in the next frame."""
     word, bit = member >> np.uint64(6), ONE << (member & np.uint64(63))
@@ -99,12 +88,12 @@ def _survivors(bits: ClassBits, stack: Stack, depth: int, earlier: Any, later: A
     for offset in range(width):
         flowing = stack.flow[source, first + offset] & (bits.words[cell + offset] ^ flip)
         stack.flow[target, first + offset] = flowing
-        count += _popcount(flowing)
+        count += count_bits(flowing)
     stack.meter[SPENT] += 1 + np.int64(width >> np.uint64(3))
     return count
 
 
-@helper
+@inlined_step
 def _descend(bits: ClassBits, stack: Stack, depth: int, child: Any, more: int) -> int:
     """Append `child` to the prefix of `depth` classes and fill the next frame.
 
@@ -123,7 +112,7 @@ def _descend(bits: ClassBits, stack: Stack, depth: int, child: Any, more: int) -
         return len(bits.total) - 1
     last = stack.path[depth - 1]
     for word in range(sets):
-        left += _popcount(stack.alive[depth, word] & stack.edges[last, child, PASSES, word])
+        left += count_bits(stack.alive[depth, word] & stack.edges[last, child, PASSES, word])
     if left < more:
         return -1
     stack.hits[depth - 1] = _survivors(bits, stack, depth, child, last, last)
@@ -156,7 +145,7 @@ def _descend(bits: ClassBits, stack: Stack, depth: int, child: Any, more: int) -
     return left
 
 
-@helper
+@inlined_step
 def _next_child(stack: Stack, depth: int) -> Any:
     """Take the lowest class out of the frame's `todo`; ALL if it is empty."""
     for word in range(stack.todo.shape[1]):
@@ -167,14 +156,14 @@ def _next_child(stack: Stack, depth: int) -> Any:
     return ALL
 
 
-@helper
+@inlined_step
 def _scrambled(word: Any) -> Any:
     word = (word ^ (word >> np.uint64(32))) * np.uint64(0xBF58476D1CE4E5B9)
     word = (word ^ (word >> np.uint64(29))) * np.uint64(0x94D049BB133111EB)
     return word ^ (word >> np.uint64(32))
 
 
-@helper
+@inlined_step
 def _absorb(key: Any, check: Any, word: Any, place: Any) -> tuple[Any, Any]:
     """Add one word of a state, and where it stands, to the two halves of a fingerprint."""
     return (
@@ -183,7 +172,7 @@ def _absorb(key: Any, check: Any, word: Any, place: Any) -> tuple[Any, Any]:
     )
 
 
-@helper
+@inlined_step
 def _recall(bits: ClassBits, stack: Stack, depth: int) -> int:
     """Open a memo entry for the frame, under a 128-bit fingerprint of its state. Returns its row if known, else -1."""
     last = stack.path[depth - 1]
@@ -212,13 +201,13 @@ def _recall(bits: ClassBits, stack: Stack, depth: int) -> int:
     return int(row) if known else -1
 
 
-@helper
+@inlined_step
 def _memo_pays(stack: Stack) -> Any:
     """Where states rarely recur, fingerprints get only a small share of the work."""
     return stack.meter[HASHED] < 20_000 + stack.meter[SAVED] // 2 + stack.meter[SPENT] // 32
 
 
-@helper
+@inlined_step
 def _remember(stack: Stack, depth: int) -> None:
     """Move the frame's entry to the memo, with the work that the frame would have taken without one."""
     row = stack.open[depth, CHECK] & (len(stack.memo) - 1)
@@ -227,7 +216,7 @@ def _remember(stack: Stack, depth: int) -> None:
         stack.memo[row, column] = stack.open[depth, column]
 
 
-@helper
+@inlined_step
 def _raise_need(bits: ClassBits, stack: Stack, bar: float) -> None:
     for member in range(len(bits.total)):
         nearest = np.int64(bar * bits.total[member] + 0.5)
@@ -247,7 +236,7 @@ def enter(bits: ClassBits, stack: Stack, bar: float, path: NDArray[np.uint64]) -
     return len(path)
 
 
-@helper
+@inlined_step
 def _replace_worst(heap: Heap, value: float, serial: int) -> None:
     slot, place = heap.slot[0], 0
     while 2 * place + 1 < len(heap.value):
@@ -266,7 +255,7 @@ def _replace_worst(heap: Heap, value: float, serial: int) -> None:
     heap.value[place], heap.serial[place], heap.slot[place] = value, serial, slot
 
 
-@helper
+@inlined_step
 def _keep(bits: ClassBits, stack: Stack, heap: Heap) -> int:
     """Put the cascade on the stack in place of the worst kept, and raise `need` to beat the new worst.
 
@@ -319,7 +308,7 @@ def walk(bits: ClassBits, stack: Stack, heap: Heap, ticks: int, rows: int) -> No
     stack.meter[DEPTH] = depth
 
 
-@helper
+@inlined_step
 def _add_tally(stack: Stack, tallies: NDArray[np.uint64], source: int, target: int, size: int) -> None:
     for offset in range(size):
         room = np.uint64(UNCOUNTABLE) - min(tallies[target + offset], np.uint64(UNCOUNTABLE))

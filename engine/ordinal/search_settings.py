@@ -2,12 +2,12 @@
 
 import math
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Real
 
 import numpy as np
 from numpy.typing import NDArray
 
-from orderwood.errors import InputError
+from orderwood.errors import InputError, whole_number
 
 
 @dataclass(frozen=True)
@@ -52,10 +52,7 @@ class SearchSettings:
             self._require_whole("max_length", self.min_length)
 
     def _require_whole(self, name: str, least: int) -> None:
-        value = getattr(self, name)
-        if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-            raise InputError(f"{name.replace('_', '-')} is {value!r}. Give a whole number of at least {least}.")
-        object.__setattr__(self, name, int(value))
+        object.__setattr__(self, name, whole_number(f"--{name.replace('_', '-')}", getattr(self, name), least))
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from orderwood.ordinal.svm_kernels import Floats, Ints, entry, inner
+from orderwood.ordinal.machine import Floats, Ints, summing_kernel, summing_step
 
 # Part of every memo key: raise it when a change could alter a prediction.
 VERSION = 1
@@ -28,7 +28,7 @@ def classify(seen: Floats, places: Ints, unseen: Floats, nodes: int, stream: np.
     return np.asarray(nodes - 1 - new if backwards else new)
 
 
-@entry
+@summing_kernel
 def _train(values: Floats, draws: Ints, radius: float, codes: Floats) -> None:
     """Each draw pulls its nearest node, and those within the radius of it. Radius and rate fall linearly."""
     for turn in range(len(draws)):
@@ -41,7 +41,7 @@ def _train(values: Floats, draws: Ints, radius: float, codes: Floats) -> None:
                 code[at] += rate * (row[at] - code[at])
 
 
-@inner
+@summing_step
 def _nearest(row: Floats, codes: Floats) -> int:
     winner, least = 0, np.inf
     for node in range(len(codes)):

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from orderwood.ordinal.svm_kernels import Floats, entry, fill, read_only
+from orderwood.ordinal.machine import Floats, read_only, summing_kernel
+from orderwood.ordinal.svm_kernels import fill
 
 
 class Standardiser(NamedTuple):
@@ -28,7 +29,7 @@ class Standardiser(NamedTuple):
         return result
 
 
-@entry
+@summing_kernel
 def _moments(
     values: NDArray[Any], rows: NDArray[np.intp], mean: Floats, factor: Floats, known: Floats, first: Floats
 ) -> None:
@@ -54,7 +55,7 @@ def _moments(
         mean[at] = first[at] + mean[at] / known[at] if known[at] else 0.0
 
 
-@entry
+@summing_kernel
 def _apply(values: NDArray[Any], rows: NDArray[np.intp], mean: Floats, factor: Floats, result: Floats) -> None:
     for place in range(len(rows)):
         row, scaled = values[rows[place]], result[place]

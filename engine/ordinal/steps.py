@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orderwood.errors import OrderwoodError
+from orderwood.ordinal.machine import Floats
 from orderwood.ordinal.standardise import Standardiser
 from orderwood.ordinal.svm import TIE
-from orderwood.ordinal.svm_kernels import Floats
 
 Rows = NDArray[np.intp]
 _CELLS_AT_ONCE = 1 << 22

@@ -16,7 +16,8 @@ from numpy.typing import NDArray
 
 from orderwood.errors import OrderwoodError
 from orderwood.ordinal import svm_dual, svm_primal
-from orderwood.ordinal.svm_kernels import SLACK, Floats, Ints, approximate
+from orderwood.ordinal.machine import Floats, Ints
+from orderwood.ordinal.svm_kernels import SLACK, approximate
 from orderwood.ordinal.svm_primal import INSIDE, ON_MARGIN, OUTSIDE, Point
 
 # Part of every memo key: raise it when a change could alter a prediction.

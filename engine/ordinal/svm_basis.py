@@ -6,12 +6,13 @@ matrix, keep the small features' digits beside features in the millions.
 
 import math
 
-from orderwood.ordinal.svm_kernels import Floats, add_scaled, dot, inner
+from orderwood.ordinal.machine import Floats, summing_step
+from orderwood.ordinal.svm_kernels import add_scaled, dot
 
 _DEPENDENT = 1e-14
 
 
-@inner
+@summing_step
 def project_out(directions: Floats, size: int, vector: Floats, parts: Floats) -> None:
     """Take from `vector` its `parts` along the first `size` directions."""
     for at in range(size):
@@ -20,7 +21,7 @@ def project_out(directions: Floats, size: int, vector: Floats, parts: Floats) ->
         add_scaled(vector, -parts[at], directions[at], len(vector))
 
 
-@inner
+@summing_step
 def append(directions: Floats, triangle: Floats, size: int, row: Floats, parts: Floats) -> bool:
     """Add `row` by Gram-Schmidt, twice over where once loses digits. False if it depends on the others."""
     width = len(row)
@@ -47,7 +48,7 @@ def append(directions: Floats, triangle: Floats, size: int, row: Floats, parts: 
     return True
 
 
-@inner
+@summing_step
 def remove(directions: Floats, triangle: Floats, size: int, place: int) -> None:
     """Drop the row at `place`, and make the triangle whole again by Givens rotations."""
     for line in range(size):
@@ -61,13 +62,13 @@ def remove(directions: Floats, triangle: Floats, size: int, place: int) -> None:
         _rotate(directions[line], directions[line + 1], upper / length, lower / length)
 
 
-@inner
+@summing_step
 def _rotate(upper: Floats, lower: Floats, cosine: float, sine: float) -> None:
     for at in range(len(upper)):
         upper[at], lower[at] = cosine * upper[at] + sine * lower[at], cosine * lower[at] - sine * upper[at]
 
 
-@inner
+@summing_step
 def solve(triangle: Floats, size: int, values: Floats) -> None:
     """values <- triangle^-1 values"""
     for line in range(size - 1, -1, -1):
@@ -75,7 +76,7 @@ def solve(triangle: Floats, size: int, values: Floats) -> None:
         values[line] = (values[line] - known) / triangle[line, line]
 
 
-@inner
+@summing_step
 def solve_transposed(triangle: Floats, size: int, values: Floats) -> None:
     """values <- triangle^-T values"""
     for line in range(size):

@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from orderwood.ordinal.svm_kernels import SLACK, Floats, Ints, add_scaled, bias_shift, dot, entry, fill, inner
+from orderwood.ordinal.machine import Floats, Ints, summing_kernel, summing_step
+from orderwood.ordinal.svm_kernels import SLACK, add_scaled, bias_shift, dot, fill
 
 AT_ZERO, FREE, AT_COST, ABSENT = range(4)
 _ROUNDS = 60
@@ -62,7 +63,7 @@ class Scratch(NamedTuple):
         return cls(states, turned, np.empty((rows, rows)), inputs, np.empty(rows + 1), alpha, residual)
 
 
-@inner
+@summing_step
 def _solve_symmetric(system: Floats, size: int, values: Floats, scaled: Floats) -> None:
     """values <- system^-1 values by L D L^T, from the lower triangle, which needs no pivoting in this order."""
     for line in range(size):
@@ -78,7 +79,7 @@ def _solve_symmetric(system: Floats, size: int, values: Floats, scaled: Floats) 
         add_scaled(values, -values[line], system[line], line)
 
 
-@inner
+@summing_step
 def _evaluate(base: Tableau, start: Floats, scratch: Scratch, cost: float) -> None:
     """Set alpha, the residuals and the bias (the last output) for `scratch.states`, from the base's outputs."""
     states, turned, inputs, outputs = scratch.states, scratch.turned, scratch.inputs, scratch.outputs
@@ -116,7 +117,7 @@ def _evaluate(base: Tableau, start: Floats, scratch: Scratch, cost: float) -> No
             scratch.residual[row] = -inputs[line]
 
 
-@inner
+@summing_step
 def _right_state(state: int, alpha: float, residual: float, cost: float, tiny: float) -> int:
     if state == FREE:
         return AT_ZERO if alpha < -tiny else AT_COST if alpha > cost + tiny else FREE
@@ -125,7 +126,7 @@ def _right_state(state: int, alpha: float, residual: float, cost: float, tiny: f
     return state
 
 
-@inner
+@summing_step
 def _pivot(base: Tableau, start: Floats, scratch: Scratch, cost: float, tiny: float) -> bool:
     """Change states until all are right. Where that stops making progress, change one row a round."""
     states = scratch.states
@@ -145,7 +146,7 @@ def _pivot(base: Tableau, start: Floats, scratch: Scratch, cost: float, tiny: fl
     return False
 
 
-@inner
+@summing_step
 def _is_optimal(products: Floats, signs: Floats, margins: Floats, scratch: Scratch, longest: float) -> bool:
     """Check the optimality conditions on the Gram matrix itself, and that its rounding cannot matter."""
     alpha, residual, rows = scratch.alpha, scratch.residual, len(signs)
@@ -164,7 +165,7 @@ def _is_optimal(products: Floats, signs: Floats, margins: Floats, scratch: Scrat
     return sound
 
 
-@entry
+@summing_kernel
 def solve_folds(
     products: Floats,
     signs: Floats,

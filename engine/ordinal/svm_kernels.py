@@ -1,35 +1,18 @@
 """Small kernels that both SVM solvers use."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
-Ints = NDArray[np.int64]
-Scalar = TypeVar("Scalar", bound=np.generic)
-
-# Sums may be reordered, so that they vectorise, but NaN keeps its meaning. Nothing is allocated, so the kernels go
-# without reference counts; the inner ones also go without the wrappers that take most of the time to compile.
-_OPTIONS = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-entry = njit(cache=True, nogil=True, **_OPTIONS)
-inner = njit(no_cpython_wrapper=True, **_OPTIONS)
-inner_in_order = njit(no_cpython_wrapper=True, **_OPTIONS | {"fastmath": False})
+from orderwood.ordinal.machine import Floats, Ints, summing_kernel, summing_step
 
 # A margin this close to 1 satisfies the optimality conditions from either side.
 SLACK = 1e-9
 _ROUNDS = 160
 
 
-def read_only(array: NDArray[Scalar]) -> NDArray[Scalar]:
-    """Arrays from Ray are read-only; passing all shared arrays so spares numba a second compilation."""
-    view = np.ascontiguousarray(array).view()
-    view.flags.writeable = False
-    return view
-
-
-@inner
+@summing_step
 def dot(left: Floats, right: Floats, size: int) -> float:
     total = 0.0
     for at in range(size):
@@ -37,19 +20,19 @@ def dot(left: Floats, right: Floats, size: int) -> float:
     return total
 
 
-@inner
+@summing_step
 def add_scaled(target: Floats, factor: float, source: Floats, size: int) -> None:
     for at in range(size):
         target[at] += factor * source[at]
 
 
-@inner
+@summing_step
 def fill(target: Floats, value: float, size: int) -> None:
     for at in range(size):
         target[at] = value
 
 
-@inner
+@summing_step
 def bias_shift(alpha: Floats, residual: Floats, signs: Floats, cost: float) -> float:
     """How far to move the bias to the middle of its optimal interval, which is where libsvm puts it.
 
@@ -74,7 +57,7 @@ def bias_shift(alpha: Floats, residual: Floats, signs: Floats, cost: float) -> f
     return (low + high) / 2 if high - low < np.inf else 0.0
 
 
-@entry
+@summing_kernel
 def approximate(
     values: Floats, signs: Floats, cost: float, squares: Floats, visits: Ints, alpha: Floats, model: Floats
 ) -> None:
@@ -96,7 +79,7 @@ def approximate(
                     alpha[row] = wanted
 
 
-@entry
+@summing_kernel
 def decide(values: NDArray[Any], centre: Floats, models: Floats, chosen: Ints, row: Floats, decisions: Floats) -> None:
     """Add (values[i] - centre) . models[chosen[r, i]] to decisions[r, i]. A missing value counts as the centre.
 

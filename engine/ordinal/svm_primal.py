@@ -15,19 +15,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from orderwood.ordinal.machine import Floats, Ints, ordered_step, summing_kernel, summing_step
 from orderwood.ordinal.svm_basis import append, project_out, remove, solve, solve_transposed
-from orderwood.ordinal.svm_kernels import (
-    SLACK,
-    Floats,
-    Ints,
-    add_scaled,
-    bias_shift,
-    dot,
-    entry,
-    fill,
-    inner,
-    inner_in_order,
-)
+from orderwood.ordinal.svm_kernels import SLACK, add_scaled, bias_shift, dot, fill
 
 OUTSIDE, INSIDE, ON_MARGIN = 1.0, -1.0, 0.0
 ABSENT = np.nan
@@ -67,7 +57,7 @@ class Scratch(NamedTuple):
         return cls(columns, residual, change, crossing, when, share, pull, step, directions, triangle, parts)
 
 
-@inner
+@summing_step
 def _sweep(columns: Floats, vector: Floats, reach: int, products: Floats) -> None:
     """products[s] = z_s . vector for the working set, four features at a time to spare loads and stores."""
     fill(products, 0.0, reach)
@@ -81,7 +71,7 @@ def _sweep(columns: Floats, vector: Floats, reach: int, products: Floats) -> Non
         add_scaled(products, vector[at], columns[at], reach)
 
 
-@inner
+@summing_step
 def _descent(u: Floats, pull: Floats, step: Floats) -> None:
     """Minus the gradient of the quadratic: pull - (w, 0)."""
     for at in range(len(u)):
@@ -89,7 +79,7 @@ def _descent(u: Floats, pull: Floats, step: Floats) -> None:
     step[-1] = pull[-1]
 
 
-@inner
+@summing_step
 def _newton_step(directions: Floats, size: int, step: Floats, parts: Floats) -> None:
     """Turn the descent v into the step to the quadratic's minimum, d = P (v + d_last e).
 
@@ -103,7 +93,7 @@ def _newton_step(directions: Floats, size: int, step: Floats, parts: Floats) -> 
     project_out(directions, size, step, parts)
 
 
-@inner
+@summing_step
 def _line_search(
     scratch: Scratch, side: Floats, reach: int, cost: float, slope: float, curve: float
 ) -> tuple[float, int, int]:
@@ -147,7 +137,7 @@ def _line_search(
     return -slope / curve, low, -1
 
 
-@inner
+@summing_step
 def _set_side(rows: Floats, point: Point, scratch: Scratch, slot: int, side: float, cost: float) -> None:
     share = cost if side == INSIDE else 0.0
     if share != scratch.share[slot]:
@@ -155,7 +145,7 @@ def _set_side(rows: Floats, point: Point, scratch: Scratch, slot: int, side: flo
     point.side[slot], scratch.share[slot] = side, share
 
 
-@inner
+@summing_step
 def _multipliers(scratch: Scratch, u: Floats, size: int) -> None:
     """Put in `scratch.parts` each margin row's alpha less its share, from (w, 0) = sum_i alpha_i z_i."""
     _descent(u, scratch.pull, scratch.step)
@@ -164,7 +154,7 @@ def _multipliers(scratch: Scratch, u: Floats, size: int) -> None:
     solve(scratch.triangle, size, scratch.parts)
 
 
-@inner_in_order
+@ordered_step
 def _worst_multiplier(point: Point, scratch: Scratch, size: int, cost: float, doubt: float) -> tuple[int, float]:
     """The place of the margin row whose alpha is farthest outside [0, C], or -1, and the side it wants to be on."""
     _multipliers(scratch, point.u, size)
@@ -181,7 +171,7 @@ def _worst_multiplier(point: Point, scratch: Scratch, size: int, cost: float, do
     return (worst if excess > doubt + 1e-15 * largest else -1), side
 
 
-@inner_in_order
+@ordered_step
 def _recount(rows: Floats, point: Point, scratch: Scratch, size: int, cost: float) -> None:
     """Sum `pull` afresh, with each margin row at the bound nearer to its alpha in `scratch.parts`.
 
@@ -207,7 +197,7 @@ def _recount(rows: Floats, point: Point, scratch: Scratch, size: int, cost: floa
         pull[at] = cost * (pull[at] + lost[at])
 
 
-@inner
+@summing_step
 def _descend(rows: Floats, point: Point, scratch: Scratch, size: int, reach: int, cost: float) -> tuple[int, int]:
     """Minimise over the working set. Returns the margin's size (0 if the bias is unbounded, -1 if stuck) and the steps.
 
@@ -263,7 +253,7 @@ def _descend(rows: Floats, point: Point, scratch: Scratch, size: int, reach: int
     return -1, steps
 
 
-@inner
+@summing_step
 def _onto_margin(rows: Floats, jitter: Floats, share: float, point: Point, scratch: Scratch, size: int) -> None:
     """Move u the least way that gives each margin row the margin 1 + share x jitter."""
     u, gaps = point.u, scratch.parts
@@ -275,7 +265,7 @@ def _onto_margin(rows: Floats, jitter: Floats, share: float, point: Point, scrat
         add_scaled(u, gaps[at], scratch.directions[at], len(u))
 
 
-@inner
+@summing_step
 def _audit(rows: Floats, jitter: Floats, point: Point, scratch: Scratch, reach: int, upto: int) -> tuple[int, int]:
     """Work out the residuals of `upto` slots afresh. Returns the new reach, and how many rows were on a wrong side.
 
@@ -298,7 +288,7 @@ def _audit(rows: Floats, jitter: Floats, point: Point, scratch: Scratch, reach: 
     return reach, wrong
 
 
-@inner
+@summing_step
 def _gather(rows: Floats, order: Ints, columns: Floats, start: int, stop: int) -> None:
     for slot in range(start, stop):
         row = rows[order[slot]]
@@ -306,7 +296,7 @@ def _gather(rows: Floats, order: Ints, columns: Floats, start: int, stop: int) -
             columns[at, slot] = row[at]
 
 
-@inner
+@summing_step
 def _optimise(
     rows: Floats, jitter: Floats, point: Point, scratch: Scratch, size: int, reach: int, cost: float
 ) -> tuple[int, int]:
@@ -335,7 +325,7 @@ def _optimise(
     return -1, steps
 
 
-@inner
+@summing_step
 def _finish(rows: Floats, jitter: Floats, point: Point, scratch: Scratch, size: int, cost: float) -> None:
     """Take the jitter off, and centre the bias."""
     alpha, signs, unit = scratch.when, scratch.change, abs(rows[0, -1])
@@ -354,7 +344,7 @@ def _finish(rows: Floats, jitter: Floats, point: Point, scratch: Scratch, size: 
         point.u[-1] += bias_shift(alpha, scratch.residual, signs, cost) / unit
 
 
-@entry
+@summing_kernel
 def solve_folds(
     rows: Floats,
     jitter: Floats,

@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orderwood.ordinal import svm
+from orderwood.ordinal.machine import Floats
 from orderwood.ordinal.standardise import Standardiser
 from orderwood.ordinal.svm import HeldOut
-from orderwood.ordinal.svm_kernels import Floats
 
 # A variance below this share of the mean square about the origin has lost too many digits.
 _CANCELLED = 1e-4
@@ -69,7 +69,7 @@ class ScaledFolds:
         if rows > features:
             return self._fit_narrow(signs, cost)
         models, training = self._fit_together(signs, cost), self.held.training()
-        for fold in np.flatnonzero(np.isnan(models[:, -1])):
+        for fold in np.flatnonzero(np.isnan(models[:, -1])).tolist():
             own = np.flatnonzero(training[fold])
             [model] = svm.fit(self._own(fold).apply(self.values, own), signs[own], cost, HeldOut.nothing(len(own)))
             models[fold] = self._unscaled(fold, model)

@@ -89,3 +89,10 @@ class PredictionTable:
 def pack(says_second: NDArray[np.bool_]) -> NDArray[np.uint8]:
     """Pack the last axis, the samples, as `PredictionTable.bits` holds it."""
     return np.packbits(says_second, axis=-1, bitorder="little")
+
+
+def pack_words(flags: NDArray[np.bool_]) -> NDArray[np.uint64]:
+    """`pack` into whole words, with zeros to fill the last."""
+    packed = np.zeros((*flags.shape[:-1], -(-flags.shape[-1] // 64) * 8), np.uint8)
+    packed[..., : -(-flags.shape[-1] // 8)] = pack(flags)
+    return packed.view(np.uint64)

@@ -10,10 +10,11 @@ from numpy.typing import NDArray
 
 from orderwood.ordinal import svm
 from orderwood.ordinal.learners import Learner
+from orderwood.ordinal.machine import Floats, Ints, read_only
 from orderwood.ordinal.standardise import Standardiser
 from orderwood.ordinal.steps import EstimatorStep, LinearStep, Preparation, Rows, Step, failure
 from orderwood.ordinal.svm import HeldOut
-from orderwood.ordinal.svm_kernels import Floats, Ints, decide, read_only
+from orderwood.ordinal.svm_kernels import decide
 from orderwood.ordinal.svm_scaled import ScaledFolds
 
 # A Gram matrix of all samples is shared if it is no larger than the data, or than this many bytes.
@@ -39,7 +40,7 @@ class Trainer:
 
     @cached_property
     def _missing(self) -> NDArray[np.bool_]:
-        return np.isnan(self.values)
+        return np.asarray(np.isnan(self.values))
 
     @cached_property
     def _centre(self) -> Floats:

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from orderwood.ordinal.orders import Orders, compact, pack_words
-from orderwood.ordinal.table import PredictionTable
+from orderwood.ordinal.orders import Orders, compact
+from orderwood.ordinal.table import PredictionTable, pack_words
 
 Floats = NDArray[np.float64]
 

@@ -15,9 +15,9 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import FancyBboxPatch, Patch
 
-from orderwood.errors import InputError
+from orderwood.errors import InputError, counted
 from orderwood.report.plot import COLOURS, GREY, INK, Plot, legend
-from orderwood.report.text import SIZE, counted, labels, literal, width, wrap
+from orderwood.report.text import SIZE, labels, literal, width, wrap
 
 if TYPE_CHECKING:
     from orderwood import CascadeGraph, Screen

@@ -10,7 +10,7 @@ from matplotlib.collections import PolyCollection
 from matplotlib.patches import Patch
 from numpy.typing import NDArray
 
-from orderwood.experiments.compare_settings import FLOOR, CompareSettings
+from orderwood.experiments.comparing.settings import FLOOR, CompareSettings
 from orderwood.report.plot import COLOURS, GREY, INK, MOST_SHAPES, PALE, Plot, ink_on, legend, name_rows
 from orderwood.report.text import SIZE, literal, shorten, width
 

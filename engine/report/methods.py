@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from orderwood.experiments.compare_settings import FLOOR
-from orderwood.report.text import counted
+from orderwood.errors import counted
+from orderwood.experiments.comparing.settings import FLOOR
+from orderwood.hierarchy.forest_settings import ForestSettings
 
 if TYPE_CHECKING:
     from orderwood import Baselines, Comparison, PermutationTest, Screen
@@ -84,7 +85,8 @@ def _training(screen: "Screen") -> Iterable[str]:
         f"(Lausser et al. 2020) with Orderwood {screen.record['version']}."
     )
     if external := len(screen.classes) - len(screen.screened):
-        yield f"{counted(external, 'class was', 'classes were')} predicted but took no part in any cascade."
+        were = "was" if external == 1 else "were"
+        yield f"{counted(external, 'class')} {were} predicted but took no part in any cascade."
     if "classifier" not in settings:
         yield "The predictions of the pair classifiers were made elsewhere."
         return
@@ -147,7 +149,7 @@ def _search(screen: "Screen") -> Iterable[str]:
 def of_comparison(result: "Comparison") -> Methods:
     settings, facts, labels = result.settings, result.description.facts, result.labels().to_pydict()
     features = int(facts["numeric_features"]) + int(facts["nominal_features"])
-    drawn = min(features, settings["features_per_node"] or int(np.ceil(np.sqrt(features))))
+    drawn = ForestSettings(features_per_node=settings["features_per_node"]).features_drawn(features)
     algorithms, groups, held_out = settings["algorithms"], result.resampled_groups, len(result.examples())
     if settings["folds"] is None:
         scheme = f"a separate test set of {held_out:,} of the examples"

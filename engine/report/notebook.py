@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from orderwood.experiments.comparison import Comparison
+from orderwood.experiments.comparing.result import Comparison
 from orderwood.experiments.run import Run
-from orderwood.experiments.screen_result import Screen
+from orderwood.experiments.screening.result import Screen
 from orderwood.report import comparison_page, screen_page
 from orderwood.report.page import inline, render
 

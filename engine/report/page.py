@@ -10,7 +10,8 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from orderwood.report.text import counted, legible
+from orderwood.errors import counted
+from orderwood.report.text import legible
 
 
 def render(template: str, **values: Any) -> str:

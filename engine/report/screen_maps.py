@@ -8,9 +8,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
+from orderwood.errors import counted
 from orderwood.report.plot import RED, TWO_SIDED, Plot, cell_size, heat_map, name_rows
 from orderwood.report.screen_plots import trusted
-from orderwood.report.text import chain, counted, labels
+from orderwood.report.text import chain, labels
 
 if TYPE_CHECKING:
     from orderwood import Baselines, Check, Screen

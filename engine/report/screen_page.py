@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from orderwood.ordinal.graph import spans
+from orderwood.errors import counted
 from orderwood.report import cascade_graph, methods, screen_maps, screen_plots
 from orderwood.report.plot import Plot
-from orderwood.report.text import counted, legible
+from orderwood.report.text import legible
 
 if TYPE_CHECKING:
     from orderwood import Baselines, PermutationTest, Screen
@@ -60,7 +60,7 @@ def finding(screen: "Screen") -> dict[str, Any]:
         "headline": headline,
         "lines": lines,
         "longest": longest[:shown],
-        "cautions": _cautions(screen, counts, longest),
+        "cautions": _cautions(screen, longest),
     }
 
 
@@ -85,15 +85,8 @@ def contents(screen: "Screen", test: "PermutationTest | None", baselines: "Basel
     }
 
 
-def _cautions(screen: "Screen", counts: list[dict[str, Any]], longest: list[dict[str, Any]]) -> list[str]:
-    settings, lines = screen.settings, []
-    if unproven := [count["length"] for count in counts if not count["exact"]]:
-        lines.append(
-            f"NOT PROVEN at length {spans(unproven)}: the search reached its node limit, so better or longer cascades "
-            "may exist."
-        )
-    if cut := [count["length"] for count in counts if count["exact"] and not count["complete"]]:
-        lines.append(f"More cascades pass than were kept: at length {spans(cut)}, only the best {settings['keep']:,}.")
+def _cautions(screen: "Screen", longest: list[dict[str, Any]]) -> list[str]:
+    settings, lines = screen.settings, screen.caveats()
     if settings.get("reclassify"):
         lines.append(
             "Reclassification: the classifiers were scored on their own training samples, so the sensitivities are "

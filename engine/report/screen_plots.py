@@ -7,9 +7,9 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from orderwood.errors import InputError
+from orderwood.errors import InputError, counted
 from orderwood.report.plot import BLUE, GREY, INK, MOST_SHAPES, ORANGE, PALE, RED, Plot, legend, name_rows
-from orderwood.report.text import chain, counted
+from orderwood.report.text import chain
 
 if TYPE_CHECKING:
     from orderwood import PermutationTest, Screen

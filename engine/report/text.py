@@ -28,10 +28,6 @@ def legible(text: str) -> str:
     return _UNSEEN.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
-def counted(number: int, noun: str, plural: str | None = None) -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
-
-
 def width(text: str) -> float:
     """In points, in the widest of the fonts that a viewer is likely to use."""
     return SIZE * sum(map(_advance, text))

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from orderwood.errors import InputError
-from orderwood.experiments.comparison import Comparison
+from orderwood.experiments.comparing.result import Comparison
 from orderwood.experiments.records import open_run
-from orderwood.experiments.retrained import Baselines, PermutationTest, Retrained
+from orderwood.experiments.retraining.results import Baselines, PermutationTest, Retrained
 from orderwood.experiments.run import Run
-from orderwood.experiments.screen_result import Screen
+from orderwood.experiments.screening.result import Screen
 from orderwood.experiments.settings import StorePath
 from orderwood.experiments.tables import replacing
 from orderwood.report import comparison_page, screen_page

@@ -25,15 +25,22 @@ ROWS = st.lists(st.fixed_dictionaries({name: st.none() | cells for name, (_, cel
 SCHEMA = pa.schema({name: kind for name, (kind, _) in COLUMNS.items()})
 
 
-def written(write, *parts):
+@pytest.fixture(autouse=True, scope="module")
+def small_slices():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(tables, "_ROWS_AT_ONCE", 3)
+        yield
+
+
+def written(write, table):
     stream = io.StringIO(newline="")
-    write(parts, stream)
+    write(table, stream)
     return stream.getvalue()
 
 
-def in_parts(rows):
+def in_chunks(rows):
     table = pa.Table.from_pylist(rows, SCHEMA)
-    return table.slice(0, 0), table.slice(0, 2), table.slice(2)
+    return pa.concat_tables([table.slice(0, 2), table.slice(2)])
 
 
 def finite(value):
@@ -45,12 +52,12 @@ def finite(value):
 @given(ROWS)
 def test_json_reads_back_with_the_same_values_and_types(rows):
     expected = [{name: finite(row[name]) for name in COLUMNS} for row in rows]
-    assert repr(json.loads(written(tables.write_json, *in_parts(rows)))) == repr(expected)
+    assert repr(json.loads(written(tables.write_json, in_chunks(rows)))) == repr(expected)
 
 
 @given(ROWS)
 def test_csv_reads_back_with_the_same_values(rows):
-    found = list(csv.DictReader(io.StringIO(written(tables.write_csv, *in_parts(rows)), newline="")))
+    found = list(csv.DictReader(io.StringIO(written(tables.write_csv, in_chunks(rows)), newline="")))
     for cells, row in zip(found, rows, strict=True):
         assert cells["text, quoted"].removeprefix("'") == (row["text, quoted"] or "")
         assert not cells["text, quoted"].lstrip().startswith("=")

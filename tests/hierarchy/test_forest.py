@@ -55,8 +55,8 @@ class Problem:
     def arguments(self, settings, seed=0):
         return pct.prepare(self.values, self.nominal), self.rows, self.targets, self.label_weights, settings, seed
 
-    def grow(self, settings, seed=0, **options):
-        return pct.grow(*self.arguments(settings, seed), **options)
+    def grow(self, settings, seed=0, trees=None, sample_weight=None):
+        return pct.Grower(*self.arguments(settings, seed), sample_weight).grow(trees)
 
     def twin(self, settings):
         return twin.Grower(self.values[self.rows], self.nominal, self.labels[self.rows], self.label_weights, settings)
@@ -170,7 +170,7 @@ def test_blocks_of_trees_add_up_to_the_forest(missing):
     forest, tested = problem.grow(settings), [7, 3, 3, 59]
     assert len(forest.nodes) > pct._BATCH
     assert_same_forest(pct.Forest.join([problem.grow(settings, trees=block) for block in blocks]), forest)
-    sums = sum(pct.grow_and_predict(*problem.arguments(settings), tested, block) for block in blocks)
+    sums = sum(pct.Grower(*problem.arguments(settings)).grow_and_predict(tested, block) for block in blocks)
     np.testing.assert_array_equal(sums, pct.predict(forest, problem.values)[tested])
 
 
@@ -228,7 +228,7 @@ def test_a_huge_sparse_matrix_stays_sparse():
     features = pct.prepare(values)
     assert features.nbytes < 5_000_000
     targets = LabelSets.from_rows([[0]] * 100 + [[]] * 100, 1)
-    forest = pct.grow(features, rows[:200], targets, [1.0], ForestSettings(2, 50_000), 0)
+    forest = pct.Grower(features, rows[:200], targets, [1.0], ForestSettings(2, 50_000), 0).grow()
     assert pct.confidences(pct.predict(forest, values[[5, 5000]]), 2).tolist() == [[1.0], [0.0]]
 
 
@@ -236,14 +236,18 @@ def test_neighbouring_and_extreme_floats_are_told_apart():
     largest = np.finfo(float).max
     levels = [-largest, 1.0, np.nextafter(1.0, 2), np.nextafter(largest, 0), largest]
     targets = LabelSets.from_rows([[row // 20] for row in range(100)], 5)
-    forest = pct.grow(pct.prepare(np.repeat(levels, 20)[:, None]), range(100), targets, [1] * 5, ForestSettings(3), 0)
+    forest = pct.Grower(
+        pct.prepare(np.repeat(levels, 20)[:, None]), range(100), targets, [1] * 5, ForestSettings(3), 0
+    ).grow()
     np.testing.assert_array_equal(pct.confidences(pct.predict(forest, np.c_[levels]), 3), np.eye(5))
 
 
 @pytest.mark.parametrize(("rows", "expected"), [([], [0, 0, 0]), ([[]] * 4, [0, 0, 0]), ([[0, 2]] * 4, [1, 0, 1])])
 def test_empty_or_constant_targets_give_a_constant(rows, expected):
     values = make_problem(0).values
-    forest = pct.grow(pct.prepare(values), range(len(rows)), LabelSets.from_rows(rows, 3), [1] * 3, ForestSettings(), 0)
+    forest = pct.Grower(
+        pct.prepare(values), range(len(rows)), LabelSets.from_rows(rows, 3), [1] * 3, ForestSettings(), 0
+    ).grow()
     forest.validate()
     assert (pct.confidences(pct.predict(forest, values), 500) == expected).all()
 
@@ -262,7 +266,7 @@ def test_features_that_arrive_read_only_compile_nothing_new():
     compiled, buffers = len(pct.grow_trees.signatures), []
     pickled = pickle.dumps(features, 5, buffer_callback=buffers.append)
     shared = pickle.loads(pickled, buffers=[bytes(buffer) for buffer in buffers])
-    assert_same_forest(pct.grow(shared, *rest), pct.grow(features, *rest))
+    assert_same_forest(pct.Grower(shared, *rest).grow(), pct.Grower(features, *rest).grow())
     assert len(pct.grow_trees.signatures) == compiled
 
 
@@ -326,7 +330,7 @@ def test_arguments_that_do_not_fit_are_refused():
     with pytest.raises(ValueError, match="distinct"):
         replace(problem, rows=np.array([1, 1])).grow(settings)
     with pytest.raises(ValueError, match="from 0 to 59"):
-        pct.grow_and_predict(*problem.arguments(settings), [60])
+        pct.Grower(*problem.arguments(settings)).grow_and_predict([60])
 
 
 def test_no_rows_to_predict_and_no_features_to_split_on():

@@ -5,7 +5,7 @@ import pytest
 
 from orderwood.errors import InputError
 from orderwood.ordinal import orders
-from orderwood.ordinal.filters import MATCHES, CascadeFilter
+from orderwood.ordinal.filters import CascadeFilter
 from support.findings import holds, is_maximal
 
 
@@ -35,7 +35,9 @@ def test_maximal_looks_past_lengths_at_which_nothing_holds_an_order(seed, rivals
         assert found.tolist() == [is_maximal(row, everything) for row in block.tolist()]
 
 
-@pytest.mark.parametrize(("match", "ordered", "adjacent"), list(product(MATCHES, (False, True), (False, True))))
+@pytest.mark.parametrize(
+    ("match", "ordered", "adjacent"), list(product(CascadeFilter.matches, (False, True), (False, True)))
+)
 def test_a_class_set_matches_as_the_definition_says(match, ordered, adjacent):
     random, names = np.random.default_rng(0), tuple("abcde")
     for length, size in product((2, 3, 4), range(1, 6)):

@@ -33,11 +33,11 @@ def test_numpy_numbers_become_the_plain_numbers_that_they_show():
         ({"threshold": -0.1}, "from 0 to 1"),
         ({"threshold": math.nan}, "from 0 to 1"),
         ({"threshold": "0.5"}, "from 0 to 1"),
-        ({"keep": 0}, "keep is 0"),
-        ({"keep": True}, "keep is True"),
-        ({"max_nodes": 2.5}, "max-nodes is 2.5"),
+        ({"keep": 0}, "--keep must .* not 0"),
+        ({"keep": True}, "--keep must .* not True"),
+        ({"max_nodes": 2.5}, "--max-nodes must .* not 2.5"),
         ({"min_length": 1}, "at least 2"),
-        ({"min_length": 4, "max_length": 3}, "max-length is 3.*at least 4"),
+        ({"min_length": 4, "max_length": 3}, "--max-length must .* at least 4, not 3"),
     ],
 )
 def test_a_bad_setting_is_named(options, message):

@@ -33,7 +33,7 @@ def test_a_report_has_its_figures_methods_and_command(kind, names, request, fold
         ({}, "intervals are uncorrected", "2 × 3-fold stratified cross-validation (seed 0)", "NOT PROVEN"),
         ({"holdout": 0.25}, "", "25% holdout of 15 samples", "uncorrected"),
         ({"reclassify": True}, "Reclassification", "No cross-validation was used", "-fold"),
-        ({"keep": 2}, "at length 2 to 4, only the best 2", "At most 2 cascades of each length", "NOT PROVEN"),
+        ({"keep": 2}, "Only the best 2 were kept at length 2 to 4", "At most 2 cascades of each length", "NOT PROVEN"),
         ({"max_length": 3}, "limited to 3 classes", "80 orders of 2 to 3 classes", "all 5 classes"),
         ({"leave_one_out": True, "groups": np.arange(60) % 4}, "", "leave-one-group-out", "stratified"),
         ({"params": {"C": 10}, "scale": "pair"}, "", "C = 10) was trained on those two classes alone", "as given"),

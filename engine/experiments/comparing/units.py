@@ -1,0 +1,206 @@
+"""Cross-validate hierarchical algorithms. A unit is one block of one forest's trees in one fold."""
+
+import struct
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import astuple, dataclass, replace
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from orderwood.datasets.dataset import Dataset
+from orderwood.experiments.comparing.settings import FLOOR
+from orderwood.experiments.keys import digest
+from orderwood.experiments.session import Session, Unit
+from orderwood.hierarchy import forest
+from orderwood.hierarchy.dag import ROOT
+from orderwood.hierarchy.decompositions import Part, Task, decompose, join
+from orderwood.hierarchy.ensemble import forest_seed, tree_blocks
+from orderwood.hierarchy.forest_settings import KERNEL_VERSION, ForestSettings
+
+# In place of a fold: the example is only ever trained on.
+TRAINING_ONLY = -1
+# Units go to a worker together until they come to this many (row, drawn feature, label) visits: about a second.
+_WORK_PER_BATCH = 30_000_000
+_HEADER = struct.Struct("<dQQQ")
+
+
+class Block(NamedTuple):
+    """What a unit trains. `part` indexes the job's parts."""
+
+    fold: int
+    part: int
+    trees: range
+
+
+class Predictions(NamedTuple):
+    """An algorithm's confidences for the held-out examples, and the CPU seconds of its forests, whenever grown."""
+
+    confidences: NDArray[np.float32]
+    seconds: float
+    forests: int
+
+
+def pack(sums: NDArray[np.int64], seconds: float) -> bytes:
+    """Which sums are not zero, then those sums byte by byte, since their high bytes compress to little."""
+    cells = sums.ravel("F")
+    present = cells != 0
+    planes = cells[present].astype("<i8", copy=False).view(np.uint8).reshape(-1, 8).T
+    raw = np.packbits(present).tobytes() + planes.tobytes()
+    return _HEADER.pack(seconds, *sums.shape, len(raw)) + bytes(pa.compress(raw, "zstd", asbytes=True))
+
+
+def unpack(result: bytes) -> tuple[NDArray[np.int64], float]:
+    seconds, rows, width, size = _HEADER.unpack_from(result)
+    raw = np.frombuffer(pa.decompress(result[_HEADER.size :], size, "zstd"), np.uint8)
+    flags = -(-rows * width // 8)
+    cells = np.zeros(rows * width, np.int64)
+    present = np.unpackbits(raw[:flags], count=len(cells)).view(bool)
+    cells[present] = np.ascontiguousarray(raw[flags:].reshape(8, -1).T).view("<i8").ravel()
+    return cells.reshape((rows, width), order="F"), seconds
+
+
+@dataclass(frozen=True, eq=False)
+class ForestJob:
+    """Grows blocks of trees and keeps only their sums for the held-out examples."""
+
+    features: forest.Features
+    task: Task
+    folds: NDArray[np.int32]
+    parts: tuple[Part, ...]
+    settings: ForestSettings
+    seed: int
+
+    @property
+    def memory(self) -> int:
+        sums = 8 * int(np.bincount(self.folds[self.folds >= 0]).max()) * len(self.task.hierarchy)
+        return forest.working_bytes(self.features, self.task.label_sets) + 2 * self.task.truth.size + 4 * sums
+
+    def warm_up(self) -> None:
+        forest.warm_up(self.features)
+
+    def run(self, blocks: list[Block]) -> list[bytes]:
+        results = []
+        for (fold, at), same_forest in groupby(blocks, lambda block: (block.fold, block.part)):
+            part, held_out = self.parts[at], np.flatnonzero(self.folds == fold)
+            rows, targets = part.training_set(self.task.truth, np.flatnonzero(self.folds != fold))
+            seed = forest_seed(self.seed, self.task.hierarchy, part, fold)
+            grower = forest.Grower(self.features, rows, targets, part.weights, self.settings, seed)
+            for block in same_forest:
+                started = time.thread_time()
+                sums = grower.grow_and_predict(held_out, block.trees)
+                results.append(pack(sums, time.thread_time() - started))
+        return results
+
+
+class CrossValidation:
+    """Plans the units of some algorithms, and joins their results. Algorithms that need the same forest share it."""
+
+    def __init__(
+        self,
+        dataset: Dataset,
+        task: Task,
+        folds: NDArray[np.int32],
+        algorithms: Sequence[str],
+        settings: ForestSettings,
+        seed: int,
+    ) -> None:
+        self._parts = {algorithm: decompose(algorithm, task) for algorithm in algorithms}
+        distinct = tuple(dict.fromkeys(part for parts in self._parts.values() for part in parts))
+        self._number = {part: at for at, part in enumerate(distinct)}
+        self._users: list[list[str]] = [[] for _ in distinct]
+        for algorithm, parts in self._parts.items():
+            for part in parts:
+                self._users[self._number[part]].append(algorithm)
+        self._job = ForestJob(forest.prepare(dataset.values, dataset.categories), task, folds, distinct, settings, seed)
+        self._held_out = folds[folds != TRAINING_ONLY]
+        # Trees are keyed by their indices, and the base by the weights that it gives.
+        growth = astuple(replace(settings, trees=1, weight_base=1))
+        self._setup = digest("forest", KERNEL_VERSION, dataset.values, sorted(dataset.categories), growth)
+        self._label_digests = {ROOT: b""} | dict(enumerate(map(digest, task.truth.T)))
+        self._sums: dict[tuple[int, int], NDArray[np.int64]] = {}
+        self._unread: Counter[tuple[int, int]] = Counter()
+
+    def _floor(self) -> Predictions:
+        """Each label's frequency in the fold's training set."""
+        truth, folds = self._job.task.truth, self._job.folds
+        confidences, totals = self._empty(), np.count_nonzero(truth, axis=0)
+        for fold in np.unique(self._held_out):
+            left = totals - np.count_nonzero(truth[folds == fold], axis=0)
+            confidences[self._held_out == fold] = left / np.count_nonzero(folds != fold)
+        return Predictions(confidences, 0.0, 0)
+
+    def run(self, session: Session) -> Iterator[tuple[str, Predictions]]:
+        """Yield each algorithm when its last unit is in, then the floor. Sums are held until their fold is joined."""
+        units = self._plan()
+        folds: list[int] = np.unique(self._held_out).tolist()
+        waiting = Counter((name, unit.spec.fold) for unit in units for name in self._users[unit.spec.part])
+        folds_left = dict.fromkeys(self._parts, len(folds))
+        seconds = dict.fromkeys(self._parts, 0.0)
+        joined: dict[str, NDArray[np.float32]] = {}
+
+        def complete() -> Iterator[tuple[str, int]]:
+            yield from [(name, fold) for name in self._parts for fold in folds if not waiting[name, fold]]
+            for (_, (fold, part, _), _), result in session.train(self._job, units, "Growing forests"):
+                sums, took = unpack(result)
+                self._sums[fold, part] = sums + self._sums.get((fold, part), 0)
+                for name in self._users[part]:
+                    seconds[name] += took
+                    waiting[name, fold] -= 1
+                    if not waiting[name, fold]:
+                        yield name, fold
+
+        for name, fold in complete():
+            if name not in joined:
+                joined[name] = self._empty()
+            joined[name][self._held_out == fold] = self._join(self._parts[name], fold)
+            folds_left[name] -= 1
+            if not folds_left[name]:
+                yield name, Predictions(joined.pop(name), seconds[name], len(self._parts[name]))
+        yield FLOOR, self._floor()
+
+    def _empty(self) -> NDArray[np.float32]:
+        return np.empty((len(self._held_out), len(self._job.task.hierarchy)), np.float32, order="F")
+
+    def _join(self, parts: Sequence[Part], fold: int) -> NDArray[np.float64]:
+        def output(part: Part) -> NDArray[np.float64]:
+            key = fold, self._number[part]
+            self._unread[key] -= 1
+            sums = self._sums[key] if self._unread[key] else self._sums.pop(key)
+            return forest.confidences(sums, self._job.settings.trees)
+
+        shape = int(np.count_nonzero(self._held_out == fold)), len(self._job.task.hierarchy)
+        return join(parts, map(output, parts), shape)
+
+    def _plan(self) -> list[Unit[Block]]:
+        """The units by algorithm, fold, forest and block. A forest with constant targets is answered here."""
+        job, units = self._job, list[Unit[Block]]()
+        truth, blocks = job.task.truth, tree_blocks(job.settings.trees)
+        drawn = job.settings.features_drawn(job.features.n_features)
+        batch = work = 0
+        for _, group in groupby(enumerate(job.parts), lambda entry: self._users[entry[0]][0]):
+            parts = [(at, part, self._describe(part)) for at, part in group]
+            for fold in np.unique(self._held_out).tolist():
+                training = job.folds != fold
+                split, held_out = digest(training), len(training) - int(np.count_nonzero(training))
+                for at, part, description in parts:
+                    self._unread[fold, at] = len(self._users[at])
+                    rows = training if part.given == ROOT else training & truth[:, part.given]
+                    size = int(np.count_nonzero(rows))
+                    positives = np.count_nonzero(truth[:, part.targets] & rows[:, None], axis=0)
+                    if np.all((positives == 0) | (positives == size)):
+                        self._sums[fold, at] = (positives > 0)[None] * np.int64(forest.ONE * job.settings.trees)
+                        continue
+                    name = digest(description, split, forest_seed(job.seed, job.task.hierarchy, part, fold))
+                    for trees in blocks:
+                        cost = len(trees) * ((size + int(positives.sum())) * drawn + 4 * held_out)
+                        batch, work = (batch + 1, cost) if work + cost > _WORK_PER_BATCH else (batch, work + cost)
+                        units.append(Unit(digest(name, trees), Block(fold, at, trees), batch))
+        return units
+
+    def _describe(self, part: Part) -> bytes:
+        return digest(self._setup, part.weights, *(self._label_digests[label] for label in (part.given, *part.targets)))

@@ -1,0 +1,1 @@
+"""The runs that train again on the data of a screen."""

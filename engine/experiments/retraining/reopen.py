@@ -1,0 +1,189 @@
+"""Get a stored screen's samples, folds and learner back, to train again."""
+
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from orderwood import datasets
+from orderwood.datasets.dataset import Dataset
+from orderwood.datasets.reading import Reading
+from orderwood.errors import InputError
+from orderwood.experiments.keys import digest
+from orderwood.experiments.screening.pairs import PairJob, numeric_features
+from orderwood.experiments.screening.predictions import StoredPredictions
+from orderwood.experiments.screening.result import Screen
+from orderwood.experiments.session import Session
+from orderwood.experiments.settings import Resources, sort_options
+from orderwood.ordinal.learners import Learner
+from orderwood.storage.store import Store
+from orderwood.storage.writer import RunWriter
+
+ScreenRun = Screen | int | str
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    """What a run does not keep. Give only what it cannot find again by itself.
+
+    Attributes
+    ----------
+    data, y, groups
+        As they were given to `screen`. Default: the recorded path.
+    classifier
+        The object that was given to `screen`, if it was not a name.
+    """
+
+    data: Any = None
+    y: Any = None
+    groups: Any = None
+    classifier: Any = None
+
+
+@dataclass(frozen=True, eq=False)
+class Retraining:
+    """A screen as it was trained. `job` and `groups` hold no sample that the screen held out."""
+
+    screen: Screen
+    session: Session
+    dataset: Dataset
+    job: PairJob
+    groups: NDArray[np.str_] | None
+    feature_names: tuple[str, ...]
+    values_digest: bytes
+
+    @classmethod
+    def open(cls, run: ScreenRun, options: Mapping[str, Any], *kinds: type[Any]) -> tuple[Self, tuple[Any, ...]]:
+        """`options` are the fields of `Inputs`, `Reading` and `Resources`, and of `kinds`, which come back built."""
+        inputs, reading, resources, *own = sort_options(options, Inputs, Reading, Resources, *kinds)
+        screen = run if isinstance(run, Screen) else Screen.open(Store(resources.store), run)
+        session = Session(replace(resources, store=screen.store.path))
+        arrays = screen.store.arrays(screen.run_id, "labels", "folds", "groups", "feature_names", "held_out")
+        if "folds" not in arrays:
+            raise InputError(
+                f"Run {screen.run_id} searched a prediction table that was made elsewhere, so there is nothing to "
+                "train again. Screen the data itself."
+            )
+        names = np.array(screen.classes)[arrays["labels"]]
+        dataset = _load(screen, inputs, reading, names, arrays.get("groups"))
+        values = numeric_features(dataset)[0]
+        values_digest = digest(values)
+        if digest(values_digest, dataset.labels, dataset.groups).hex() != screen.record["data_digest"]:
+            raise InputError(
+                f"{dataset.name} is not the data of run {screen.run_id}: its values, labels or groups differ. Give "
+                "the data that was screened with --data, or screen this data anew."
+            )
+        if "held_out" in arrays:
+            values = values[~arrays["held_out"]]
+            values_digest = digest(values)
+        job = PairJob.of(values, names, _learner(screen, inputs.classifier), arrays["folds"], screen.settings["seed"])
+        feature_names = tuple(arrays["feature_names"].tolist())
+        found = cls(screen, session, dataset, job, arrays.get("groups"), feature_names, values_digest)
+        found._check_learner(inputs.classifier)
+        return found, tuple(own)
+
+    @property
+    def screened(self) -> list[int]:
+        return [self.job.classes.index(name) for name in self.screen.screened]
+
+    def orders(self, classes: Sequence[str], top: int = 1) -> list[list[int]]:
+        """The order of `classes`; without any, the best `top` of the longest cascades."""
+        if len(classes):
+            order = StoredPredictions(self.screen).members(classes)
+            if len(order) < 2:
+                raise InputError("A cascade has two or more classes. Name them in order.")
+            return [order]
+        longest = self.screen.longest(top)["classes"].to_pylist()
+        if not longest:
+            raise InputError(f"No cascade passed in run {self.screen.run_id}. Name the classes of one, in order.")
+        return [[self.job.classes.index(name) for name in names] for names in longest]
+
+    def names(self, members: Sequence[int]) -> tuple[str, ...]:
+        return tuple(self.job.classes[member] for member in members)
+
+    def recording(self, kind: str, settings: Mapping[str, Any]) -> AbstractContextManager[RunWriter]:
+        record = self.screen.record
+        return self.session.recording(
+            kind,
+            record["dataset"],
+            settings,
+            source=self.dataset.source,
+            data_digest=bytes.fromhex(record["data_digest"]),
+            parent_id=self.screen.run_id,
+        )
+
+    def _check_learner(self, given: Any) -> None:
+        """By the key of the screen's first unit; where there are no keys, by how the classifier prints."""
+        key = self.job.units(np.array([self.screened[:2]]), self.values_digest)[0].key
+        recorded = self.screen.settings["classifier"]
+        if key is None:
+            self.session.monitor.notice("The classifier could change unseen, so its results are not reused.")
+            same = given is None or _without_addresses(str(given)) == _without_addresses(recorded)
+        else:
+            first = self.screen.query("SELECT key FROM run_units WHERE run_id = $1 AND position = 0")
+            same = first["key"].to_pylist() == [key]
+        if not same:
+            raise InputError(
+                f"This is not the classifier of run {self.screen.run_id}, {recorded}: its parameters or its library's "
+                "version differ. From Python, pass the same one as `classifier`; or screen again."
+            )
+
+
+def _load(
+    screen: Screen, inputs: Inputs, changed: Reading, names: NDArray[np.str_], groups: NDArray[np.str_] | None
+) -> Dataset:
+    data = screen.record["source"] if inputs.data is None else inputs.data
+    if data is None:
+        raise InputError(
+            f"Run {screen.run_id} screened data in memory, and a run keeps no features. Give that data again with "
+            "--data, or from Python as `data` and `y`."
+        )
+    changes = {name: value for name, value in asdict(changed).items() if value != getattr(Reading, name)}
+    recorded = Reading.split(screen.settings)[0]
+    was_array, had_source = screen.record["dataset"] == "arrays", screen.record["source"] is not None
+    if (isinstance(data, np.ndarray) and not was_array) or (isinstance(data, Dataset) and had_source):
+        recorded = Reading()  # its columns are already sorted out
+    reading = replace(recorded, **changes)
+    if isinstance(data, np.ndarray) and data.shape[:1] == names.shape and reading == Reading():
+        inputs = replace(inputs, y=_given(inputs.y, names), groups=_given(inputs.groups, groups))
+    if inputs.y is not None:
+        reading = replace(reading, label=changed.label)
+    if inputs.groups is not None:
+        reading = replace(reading, group=changed.group)
+    try:
+        return datasets.load(data, inputs.y, task="classes", reading=reading, groups=inputs.groups)
+    except InputError as error:
+        if inputs.data is not None:
+            raise
+        raise InputError(
+            f"Cannot read the data of run {screen.run_id} again; say where it is with --data. {error}"
+        ) from None
+
+
+def _given(value: Any, otherwise: Any) -> Any:
+    return otherwise if value is None else value
+
+
+def _learner(screen: Screen, given: Any) -> Learner:
+    settings = screen.settings
+    recorded = settings["classifier"]
+    if given is None and not re.fullmatch(r"[\w.:-]+", recorded):
+        raise InputError(
+            f"Run {screen.run_id} was given its classifier as an object, {recorded}, and a run keeps no code. "
+            "From Python, pass it again as `classifier`."
+        )
+    params = {name: _with_class_keys(value) for name, value in settings["params"].items()}
+    return Learner.choose(_given(given, recorded), params, settings["scale"] == "pair")
+
+
+def _with_class_keys(value: Any) -> Any:
+    """JSON turned the keys of class weights, 0 and 1, into text."""
+    return {int(key): item for key, item in value.items()} if isinstance(value, dict) and {*value} <= {*"01"} else value
+
+
+def _without_addresses(text: str) -> str:
+    return re.sub(r"0x[0-9a-f]+|\s", "", text)

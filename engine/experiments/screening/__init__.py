@@ -1,0 +1,1 @@
+"""The screen, and the answers from its stored predictions."""

@@ -1,0 +1,167 @@
+"""A finished screen."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from orderwood.experiments.display import ScreenPlots
+from orderwood.experiments.run import Run
+from orderwood.experiments.screening.check import Check, check
+from orderwood.experiments.screening.predictions import StoredPredictions
+from orderwood.experiments.screening.selection import Selection
+from orderwood.experiments.settings import sort_options
+from orderwood.ordinal.confusion import confusion_rates
+from orderwood.ordinal.filters import CascadeFilter
+from orderwood.ordinal.graph import CascadeGraph, spans
+from orderwood.ordinal.search_settings import orders
+from orderwood.ordinal.table import PredictionTable
+from orderwood.ordinal.trust import LEVEL
+
+_COLUMNS = "length, classes, sensitivities, min_sensitivity"
+_BEST_FIRST = "length DESC, min_sensitivity DESC, members"
+
+
+@dataclass(frozen=True, eq=False)
+class Screen(Run, ScreenPlots):
+    """The answers of a screen, read from the store. Tables are Arrow tables: ``.to_pandas()`` converts one."""
+
+    kind = "screen"
+    level: ClassVar[float] = LEVEL  # of the intervals
+    exports = ("cascades", "trust", "counts", "pair_rates", "class_sizes")
+
+    @cached_property
+    def classes(self) -> tuple[str, ...]:
+        """Every class of the data, sorted as text."""
+        return tuple(self.class_sizes()["class"].to_pylist())
+
+    @cached_property
+    def screened(self) -> tuple[str, ...]:
+        """The classes that were screened. The others are external."""
+        return tuple(row["class"] for row in self.class_sizes().to_pylist() if row["screened"])
+
+    @property
+    def orders(self) -> int:
+        """How many orders of classes the search covered."""
+        return orders(len(self.screened), self.settings["min_length"], self.settings["max_length"])
+
+    @property
+    def interval_basis(self) -> str:
+        """What the intervals and verdicts rest on, in words that follow "Intervals are"."""
+        if self.settings.get("holdout"):
+            return "from the held-out samples alone"
+        if self.settings.get("reclassify"):
+            return "from the training samples themselves, so optimistic"
+        return "uncorrected for picking the best of many orders"
+
+    def class_sizes(self) -> pa.Table:
+        return self.query("SELECT class, samples, screened FROM run_classes WHERE run_id = $1 ORDER BY member")
+
+    def counts(self) -> pa.Table:
+        """For each length: how many cascades were kept and found, and whether that is all, and proven."""
+        return self.query("SELECT * EXCLUDE run_id FROM cascade_counts WHERE run_id = $1 ORDER BY length")
+
+    def caveats(self) -> list[str]:
+        """What the search did not keep or could not prove, and how to get it."""
+        counts, lines = self.counts().to_pylist(), []
+        if unproven := [count["length"] for count in counts if not count["exact"]]:
+            lines.append(
+                f"NOT PROVEN at length {spans(unproven)}: the search reached its node limit, so better or longer "
+                "cascades may exist. Raise --max-nodes or --threshold, or lower --keep or --max-length; nothing is "
+                "trained again."
+            )
+        if cut := [count for count in counts if count["exact"] and not count["complete"]]:
+            uncounted = [count["length"] for count in cut if count["found"] is None]
+            advice = "--keep all stores them all."
+            if uncounted and self.settings["count"]:
+                advice = f"At length {spans(uncounted)} they are too many to count: 2^63 or more, or past --max-nodes."
+            elif uncounted:
+                advice = f"--count counts them all; {advice}"
+            lengths = spans([count["length"] for count in cut])
+            lines.append(f"Only the best {self.settings['keep']:,} were kept at length {lengths}. {advice}")
+        return lines
+
+    def cascades(self) -> pa.Table:
+        """The kept cascades: longest first, then best first."""
+        return self.query(f"SELECT {_COLUMNS} FROM kept_cascades WHERE run_id = $1 ORDER BY {_BEST_FIRST}")
+
+    def longest(self, limit: int | None = None) -> pa.Table:
+        """The kept cascades of the greatest length, best first."""
+        return self.query(
+            f"SELECT {_COLUMNS} FROM kept_cascades WHERE run_id = $1"
+            " AND length = (SELECT max(length) FROM length_counts WHERE run_id = $1 AND kept > 0)"
+            f" ORDER BY {_BEST_FIRST} LIMIT $2",
+            limit,
+        )
+
+    def best(self) -> pa.Table:
+        """The best cascade of each length."""
+        return self.query(
+            f"SELECT DISTINCT ON (length) {_COLUMNS} FROM best_cascades WHERE run_id = $1"
+            " ORDER BY length, min_sensitivity DESC, members"
+        )
+
+    def trust(self) -> pa.Table:
+        """The best cascades of each length, with their repeats passed, interval and verdict. `select` scores any."""
+        return self.query(
+            f"SELECT * EXCLUDE (run_id, members) FROM best_cascades WHERE run_id = $1 ORDER BY {_BEST_FIRST}"
+        )
+
+    def check(self, order: Sequence[str], threshold: float | None = None) -> Check:
+        """Score any order of screened classes, against `threshold` or the run's."""
+        with self.store.reading():
+            return check(self._stored, order, threshold)
+
+    def confusion_rates(self, orders: Sequence[Sequence[str]]) -> list[NDArray[np.float64]]:
+        """For each order, the share of each of `classes` (rows) that gets each of its labels (columns)."""
+        members = [self._stored.members(order) for order in orders]
+        table = self._stored.table_for([np.array([order]) for order in members])
+        return [confusion_rates(table, order) for order in members]
+
+    def select(self, **filters: Any) -> Selection:
+        """The cascades that meet some conditions: the fields of `CascadeFilter`.
+
+        Examples
+        --------
+        >>> result = orderwood.screen("optdigits", threshold=0.75)
+        >>> result.select(keep_sets=[["1", "3"]], longest=True).cascades()["verdict"].to_pylist()
+        ['solid']
+        """
+        [wanted] = sort_options(filters, CascadeFilter)
+        union, difference = (
+            None if run is None else Screen.open(self.store, run)._stored for run in (wanted.union, wanted.difference)
+        )
+        return Selection(self._stored, wanted, union, difference)
+
+    def graph(self, limit: int | None = CascadeGraph.default_size, **filters: Any) -> CascadeGraph:
+        """The graph of the first `limit` cascades that `filters` select; with none, of the longest."""
+        return self.select(**filters or {"longest": True}).graph(limit)
+
+    def pair_rates(self, classes: Sequence[str] | None = None) -> pa.Table:
+        """The paper's Table 2: the share of each class that each pair classifier gives to its second class.
+
+        With one of `classes`, only its classifiers; with more, only the classifiers between them.
+        """
+        names = [self.classes[member] for member in self._stored.members(classes)] if classes else []
+        return self.query(
+            "SELECT * EXCLUDE run_id FROM pair_rates WHERE run_id = $1"
+            " AND len(list_intersect($2::VARCHAR[], [first_class, second_class])) = least(len($2), 2) ORDER BY ALL",
+            names,
+        )
+
+    def prediction_table(self, among: Sequence[str] | None = None) -> PredictionTable:
+        """The stored predictions of all pair classifiers, or of those `among` some screened classes."""
+        return self._stored.table(None if among is None else self._stored.members(among))
+
+    @property
+    def held_out(self) -> NDArray[np.bool_] | None:
+        """With a holdout: true for each sample of the data that the screen did not see."""
+        return self._stored.arrays.get("held_out")
+
+    @cached_property
+    def _stored(self) -> StoredPredictions:
+        return StoredPredictions(self)

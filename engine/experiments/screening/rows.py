@@ -1,0 +1,71 @@
+"""What a screen writes to the store: its classes, its cascades, and the trust in the best of them."""
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from orderwood.experiments.columns import named, table_of
+from orderwood.experiments.screening.passing import Block
+from orderwood.ordinal.orders import best_first
+from orderwood.ordinal.search_settings import Cascades
+from orderwood.ordinal.table import PredictionTable, pack
+from orderwood.ordinal.trust import Evidence
+from orderwood.storage.writer import RunWriter
+
+# How many cascades of each length have their trust stored for SQL, so that its cost does not grow with --keep.
+TRUSTED = 100
+
+
+class CascadeWriter:
+    """Stores cascades as a search finds them, and remembers the best of each length."""
+
+    def __init__(self, writer: RunWriter, evidence: Evidence) -> None:
+        self.writer, self.evidence = writer, evidence
+        self._best: dict[int, Block] = {}
+
+    def add(self, found: Cascades) -> None:
+        table, members = self.evidence.table, found.members.astype(np.uint16)
+        sensitivities = found.hits / (table.sizes * table.repeats)[found.members]
+        block = Block(members, sensitivities.min(axis=1))
+        self._write("kept_cascades", members, {"sensitivities": sensitivities, "min_sensitivity": block.scores})
+        if (best := self._best.get(members.shape[1])) is not None:
+            contenders = block.only(block.scores >= (best.scores[-1] if len(best.scores) == TRUSTED else 0))
+            block = Block.join([best, contenders])
+        self._best[members.shape[1]] = block.only(best_first(*block, TRUSTED))
+
+    def finish(self, threshold: float) -> None:
+        for members, _ in self._best.values():
+            self._write("best_cascades", members, self.evidence.trust(members, threshold))
+
+    def _write(self, table: str, members: NDArray[np.integer], columns: dict[str, NDArray[np.generic]]) -> None:
+        length = np.full(len(members), members.shape[1], np.int32)
+        classes = named(self.evidence.table.classes, members)
+        self.writer.write(table, table_of({"length": length, "classes": classes, "members": members, **columns}))
+
+
+def write_classes(writer: RunWriter, table: PredictionTable) -> None:
+    members, names = np.arange(len(table.classes)), table.classes
+    writer.write_arrays(labels=table.labels, repeats=table.repeats)
+    screened = np.isin(members, table.screened)
+    classes = {"member": members, "class": named(names, members), "samples": table.sizes, "screened": screened}
+    writer.write("run_classes", table_of(classes))
+    pairs = {"first_class": named(names, table.pairs[:, 0]), "second_class": named(names, table.pairs[:, 1])}
+    rates = {"pair": np.arange(len(table.pairs)), "second_rates": table.second_rates()}
+    writer.write("pair_rate_lists", table_of({**pairs, **rates}))
+
+
+def write_part(writer: RunWriter, part: str, evidence: Evidence, labels: NDArray[np.int32], first_unit: int) -> None:
+    """Say where a part's predictions lie in the run's plan. `labels` has one for each bit of a unit's result."""
+    table = evidence.table
+    members = np.arange(len(table.classes))
+    writer.write("run_parts", {"part": [part], "first_unit": [first_unit], "repeats": [table.repeats]})
+    writer.write(
+        "class_parts",
+        {
+            "part": [part] * len(members),
+            "member": members,
+            "samples": table.sizes,
+            "independent": evidence.independent,
+            "bits": pa.array([pack(labels == member).tobytes() for member in members], pa.binary()),
+        },
+    )

@@ -1,0 +1,190 @@
+"""The screen: train the pair classifiers, search their prediction table, and store what passes."""
+
+from dataclasses import asdict, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import ArrayLike, NDArray
+
+from orderwood import datasets
+from orderwood.datasets.dataset import Dataset
+from orderwood.datasets.reading import Reading
+from orderwood.errors import InputError, some
+from orderwood.experiments.folds import Folds
+from orderwood.experiments.keys import digest
+from orderwood.experiments.screening import holdout
+from orderwood.experiments.screening.pairs import PairJob, choose_classes, choose_folds, numeric_features, train_table
+from orderwood.experiments.screening.predictions import HOLDOUT, SCREEN, only
+from orderwood.experiments.screening.result import Screen
+from orderwood.experiments.screening.rows import CascadeWriter, write_classes, write_part
+from orderwood.experiments.screening.settings import ScreenSettings
+from orderwood.experiments.session import Session
+from orderwood.experiments.settings import Resources, sort_options
+from orderwood.ordinal import search as walk
+from orderwood.ordinal.brought import table_from_predictions
+from orderwood.ordinal.learners import Learner
+from orderwood.ordinal.search_settings import SearchSettings
+from orderwood.ordinal.table import PredictionTable
+from orderwood.ordinal.training import Trainer
+from orderwood.ordinal.trust import Evidence, independent_samples
+
+
+def screen(data: Any, y: ArrayLike | None = None, *, groups: ArrayLike | None = None, **options: Any) -> Screen:
+    """Find the subsets of classes that lie in an order in feature space.
+
+    Parameters
+    ----------
+    data
+        A path, the name of a bundled data set, an array, a sparse matrix or a data frame, with samples in rows.
+    y, groups
+        Each sample's class, and its group, unless `data` has them as columns.
+    **options
+        The options of ``orderwood screen``: the fields of `SearchSettings`, `ScreenSettings`, `Reading` and
+        `Resources`.
+
+    Examples
+    --------
+    >>> result = orderwood.screen("optdigits", threshold=0.75)
+    >>> result.longest()["classes"][0].as_py()
+    ['6', '1', '5', '9', '3']
+    """
+    wanted, settings, reading, resources = sort_options(options, SearchSettings, ScreenSettings, Reading, Resources)
+    session = Session(resources)
+    learner = Learner.choose(settings.classifier, settings.params, settings.scale == "pair")
+    dataset = datasets.load(data, y, task="classes", reading=reading, groups=groups)
+    assert dataset.labels is not None
+    values, feature_names = numeric_features(dataset)
+    held = None
+    if settings.holdout is not None:
+        held = holdout.split(dataset.labels, dataset.groups, settings.holdout, int(settings.seed))
+    rows = slice(None) if held is None else ~held
+    own_groups = None if dataset.groups is None else dataset.groups[rows]
+    folds = _screened_folds(dataset, rows, settings)
+    job = PairJob.of(values[rows], dataset.labels[rows], learner, folds, settings.seed)
+    for text in (*dataset.notices, *_caveats(job.trainer, settings)):
+        session.monitor.notice(text)
+    screened = choose_classes(job, settings.classes, session.monitor)
+    _check_size(len(screened), folds.size, wanted)
+
+    values_digest = digest(values)
+    columns = {name: column for name, column in (("label", y), ("group", groups)) if isinstance(column, str)}
+    with session.recording(
+        "screen",
+        dataset.name,
+        asdict(wanted) | settings.recorded() | asdict(reading) | columns,
+        source=dataset.source,
+        data_digest=digest(values_digest, dataset.labels, dataset.groups),
+    ) as writer:
+        if learner.identity is None or not session.has_answered(learner.identity, folds, feature_names):
+            writer.write_arrays(folds=folds, feature_names=feature_names)
+            if own_groups is not None:
+                writer.write_arrays(groups=own_groups)
+            table = train_table(session, job, screened, values_digest if held is None else digest(job.trainer.values))
+            held_evidence = None
+            if held is not None:
+                final = holdout.final_job(job, values, held)
+                held_evidence = _predict_holdout(session, final, table, dataset, held, values_digest)
+            _search_and_store(session, _evidence(table, own_groups, held_evidence), wanted)
+    return Screen(session.store, session.run_id)
+
+
+def search(labels: ArrayLike, pairs: ArrayLike, predicts_second: ArrayLike, **options: Any) -> Screen:
+    """Screen a prediction table that was made elsewhere.
+
+    Parameters
+    ----------
+    labels
+        Each sample's class.
+    pairs
+        ``(pairs, 2)``: the two classes of each classifier.
+    predicts_second
+        ``(pairs, samples)`` or ``(pairs, repeats, samples)``: true where a classifier said its second class.
+    **options
+        The fields of `SearchSettings` and `Resources`.
+    """
+    wanted, resources = sort_options(options, SearchSettings, Resources)
+    session = Session(resources)
+    table = table_from_predictions(labels, pairs, predicts_second)
+    _check_size(len(table.screened), table.repeats * len(table.labels), wanted)
+    data_digest = digest(table.classes, table.labels, table.pairs, table.bits)
+    with session.recording("screen", "prediction table", asdict(wanted), data_digest=data_digest):
+        if not session.has_answered():
+            session.adopt([bits.tobytes() for bits in table.bits.reshape(-1, table.bits.shape[-1])])
+            _search_and_store(session, _evidence(table, None), wanted)
+    return Screen(session.store, session.run_id)
+
+
+def _caveats(trainer: Trainer, settings: ScreenSettings) -> list[str]:
+    learner, notices = trainer.learner, []
+    if trainer.has_missing and not learner.fills_itself:
+        missing = int(np.isnan(trainer.values).sum())
+        notices.append(f"Missing values ({missing:,}) are filled, in each fold, with the mean of the training rows.")
+    if learner.identity is None:
+        notices.append("The classifier holds code or state that could change unseen, so its results are not reused.")
+    if not settings.draws_folds and settings.repeats != ScreenSettings.repeats:
+        notices.append("--repeats has no effect here, since the folds are not drawn at random.")
+    if settings.reclassify:
+        notices.append("Reclassification scores the training samples themselves, so its sensitivities are optimistic.")
+    return notices
+
+
+def _check_size(classes: int, predictions: int, wanted: SearchSettings) -> None:
+    import psutil
+
+    if wanted.min_length > classes:
+        raise InputError(f"--min-length is {wanted.min_length}, but only {classes} classes are screened. Lower it.")
+    # The table by sample, and both directions of it by class.
+    needed, at_hand = 3 * classes * (classes - 1) // 2 * predictions // 8, psutil.virtual_memory().total
+    if needed > at_hand:
+        raise InputError(
+            f"The prediction table of {classes} classes needs about {needed / 2**30:,.0f} GiB, and this machine has "
+            f"{at_hand / 2**30:,.0f}. Use fewer --repeats, or choose classes with --class."
+        )
+
+
+def _screened_folds(dataset: Dataset, rows: slice | NDArray[np.bool_], settings: ScreenSettings) -> Folds:
+    """Folds are drawn after the holdout is set aside; given ones have a row for every sample."""
+    assert dataset.labels is not None
+    if settings.folds_given or settings.folds_file:
+        return np.ascontiguousarray(choose_folds(dataset, dataset.labels, settings)[:, rows])
+    groups = None if dataset.groups is None else dataset.groups[rows]
+    return choose_folds(replace(dataset, groups=groups), dataset.labels[rows], settings)
+
+
+def _predict_holdout(
+    session: Session,
+    job: PairJob,
+    own: PredictionTable,
+    dataset: Dataset,
+    held: NDArray[np.bool_],
+    values_digest: bytes,
+) -> Evidence:
+    assert dataset.labels is not None
+    bits = train_table(session, job, own.screened.tolist(), values_digest).bits
+    labels = np.searchsorted(job.classes, dataset.labels).astype(np.int32)
+    table = PredictionTable(job.classes, labels[held], own.pairs, only(bits, held))
+    evidence = _evidence(table, None if dataset.groups is None else dataset.groups[held])
+    session.writer.write_arrays(held_out=held, holdout_labels=table.labels)
+    write_part(session.writer, HOLDOUT, evidence, np.where(held, labels, -1), len(own.pairs) * own.repeats)
+    if lacking := [job.classes[label] for label in own.screened if not table.sizes[label]]:
+        session.monitor.notice(
+            f"Too small to hold any out: {some(lacking, 12)}. A cascade with such a class has no held-out score."
+        )
+    return evidence
+
+
+def _evidence(table: PredictionTable, groups: NDArray[np.str_] | None, held: Evidence | None = None) -> Evidence:
+    return Evidence(table, independent_samples(table.labels, groups, len(table.classes)), held)
+
+
+def _search_and_store(session: Session, evidence: Evidence, wanted: SearchSettings) -> None:
+    writer, table = session.writer, evidence.table
+    write_classes(writer, table)
+    write_part(writer, SCREEN, evidence, table.labels, 0)
+    cascades = CascadeWriter(writer, evidence)
+    with session.monitor.stage("Searching", 1.0) as report:
+        counts = walk.search(table, wanted, cascades.add, session.runtime.map, report)
+    cascades.finish(wanted.threshold)
+    if counts:
+        writer.write("length_counts", pa.Table.from_pylist([asdict(count) for count in counts]))
