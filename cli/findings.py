@@ -1,6 +1,5 @@
 """The commands that answer from a screen's stored predictions: `check`, `cascades`, `graph` and `pairs`."""
 
-import csv
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import asdict, replace
@@ -12,12 +11,13 @@ import typer
 
 import orderwood
 from orderwood import CascadeFilter, CascadeGraph
-from orderwood.cli.options import Format, FormatOption, RunArgument, StoreOption, keywords, with_options
+from orderwood.cli.filters import filter_options, select
+from orderwood.cli.options import Format, FormatOption, RunArgument, StoreOption, with_options
 from orderwood.cli.output import cell, notice, print_rows, print_table, say
 from orderwood.errors import InputError
 
 if TYPE_CHECKING:
-    from orderwood import Check, Screen, Selection
+    from orderwood import Check, Screen
 
 app = typer.Typer()
 _PANEL = "After a screen"
@@ -32,51 +32,10 @@ class Shown(StrEnum):
     EDGES = "edges"
 
 
-class Reverse(StrEnum):
-    PASSES = "passes"
-    FAILS = "fails"
-
-
 class GraphFormat(StrEnum):
     TEXT = "text"
     DOT = "dot"
     JSON = "json"
-
-
-def _filter(text: str, *names: str, **more: Any) -> Any:
-    return typer.Option(*names, help=text, rich_help_panel="Filters", **more)
-
-
-def filter_options(
-    threshold: Annotated[float | None, _filter("The least minimal sensitivity. Default: the run's.")] = None,
-    below: Annotated[float | None, _filter("A minimal sensitivity under this.")] = None,
-    length: Annotated[int | None, _filter("Exactly this many classes.")] = None,
-    min_length: Annotated[int | None, _filter("The fewest classes.")] = None,
-    max_length: Annotated[int | None, _filter("The most classes.")] = None,
-    longest: Annotated[bool, _filter("Only the longest of what the other filters leave.", "--longest")] = False,
-    keep_sets: Annotated[
-        list[str] | None, _filter("Keep what matches these classes.", "--keep-set", metavar="A,B")
-    ] = None,
-    drop_sets: Annotated[
-        list[str] | None, _filter("Drop what matches these classes.", "--drop-set", metavar="A,B")
-    ] = None,
-    match: Annotated[
-        str, _filter("What a matching cascade is of a set.", metavar="|".join(CascadeFilter.matches))
-    ] = CascadeFilter.match,
-    ordered: Annotated[bool, _filter("A match has the classes in the set's order.", "--ordered")] = False,
-    adjacent: Annotated[bool, _filter("A match has the classes side by side.", "--adjacent")] = False,
-    all_sets: Annotated[bool, _filter("Match every set, not just one.", "--all-sets")] = False,
-    maximal: Annotated[bool, _filter("Only cascades that are part of no longer one.", "--maximal")] = False,
-    reverse: Annotated[Reverse | None, _filter("Only cascades whose reverse does this.")] = None,
-    union: Annotated[str | None, _filter("Add the cascades of another run.", metavar="RUN")] = None,
-    difference: Annotated[str | None, _filter("Remove those that pass in another run.", metavar="RUN")] = None,
-    complete: Annotated[bool, _filter("Search again for cascades that the run did not keep.", "--complete")] = False,
-) -> CascadeFilter:
-    """Each set stays one piece of text until the run's class names are known."""
-    given = dict(locals())
-    given |= {name: [[text] for text in given[name] or ()] for name in ("keep_sets", "drop_sets")}
-    given["reverse"] = None if reverse is None else reverse is Reverse.PASSES
-    return CascadeFilter(**given)
 
 
 LimitOption = Annotated[str | None, typer.Option(metavar="N|all", help="At most this many rows. A table shows 20.")]
@@ -118,7 +77,7 @@ def cascades(
     most = _limit(limit, _ROWS_SHOWN if listing else None)
     short = not wanted.complete and (most is not None or show is not Shown.CASCADES)
     with _opened(run, store, hold=short) as screen:
-        selection = _select(screen, wanted)
+        selection = select(screen, wanted)
         caveats = selection.caveats
         rows = {
             Shown.CASCADES: lambda: selection.cascades(most and most + 1),
@@ -163,7 +122,7 @@ def graph(
         wanted.longest or not (wanted.maximal or wanted.min_length or wanted.max_length),
     )
     with _opened(run, store, hold=not wanted.complete) as screen:
-        selection = _select(screen, replace(wanted, longest=longest))
+        selection = select(screen, replace(wanted, longest=longest))
         caveats = selection.caveats
         merged = selection.graph(most)
         if most is not None and selection.exceeds(most):
@@ -235,15 +194,6 @@ def _opened(run: str, store: Path | None, *, hold: bool = True) -> Iterator["Scr
     opened = orderwood.Store(store, notice)
     with opened.reading() if hold else nullcontext():
         yield orderwood.Screen.open(opened, run)
-
-
-def _select(screen: "Screen", wanted: CascadeFilter) -> "Selection":
-    def classes(text: str) -> Sequence[str]:
-        """One class's name, or a row of CSV."""
-        return [text] if text in screen.classes else next(csv.reader([text.replace("\n", " ")], skipinitialspace=True))
-
-    sets = {name: [classes(text) for [text] in getattr(wanted, name)] for name in ("keep_sets", "drop_sets")}
-    return screen.select(**keywords(wanted) | sets)
 
 
 def _limit(text: str | None, default: int | None) -> int | None:

@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from orderwood.datasets import label_files, limits
+from orderwood.datasets import hierarchy_files, label_files, limits
 from orderwood.datasets.cells import MISSING, Text
 from orderwood.datasets.dataset import Annotations
 from orderwood.datasets.ontology import ROOT_NAME, Ontology, build, path_edges, path_steps
@@ -48,7 +48,7 @@ def annotate(
         y, rare = without_rare(y, reading.min_examples or 0)
         return y, np.ones(table.rows, np.bool_), replace(table, set_aside=(*table.set_aside, *rare))
     label_files.check_options(reading)
-    ontology = table.ontology if reading.hierarchy is None else label_files.read_hierarchy(reading)
+    ontology = table.ontology if reading.hierarchy is None else hierarchy_files.read_hierarchy(reading)
     known = set() if ontology is None else {name for edge in ontology.edges for name in edge}
     set_aside: list[str] = []
     if y is None:

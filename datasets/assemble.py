@@ -1,7 +1,7 @@
 """From a table to a data set: give each column its role, set aside what has none, and say so."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from unicodedata import normalize
 
@@ -12,12 +12,11 @@ from orderwood.datasets import features, limits, roles
 from orderwood.datasets.annotate import Given, annotate, is_hierarchical
 from orderwood.datasets.cells import EMPTY, MISSING, Text
 from orderwood.datasets.dataset import Annotations, Dataset
+from orderwood.datasets.expected import Expected, as_expected, check_places, expected_columns
 from orderwood.datasets.reading import Reading, Task
 from orderwood.datasets.table import Table
 from orderwood.errors import InputError, counted, quoted, some
 from orderwood.hierarchy.dag import ROOT
-
-Expected = Mapping[str, Sequence[str] | None]
 
 
 def assemble(
@@ -37,7 +36,7 @@ def assemble(
     nominal = {column for name in reading.nominal for column in table.find(name, "nominal")}
     certain = nominal | {column for name in reading.feature for column in table.find(name, "feature")}
     if expected is not None:
-        by_name = _expected_columns(table, expected)
+        by_name = expected_columns(table, expected)
         certain |= set(by_name.values())
         nominal |= {column for name, column in by_name.items() if expected[name] is not None}
     taken = ignored | {column for column in (id_column, group_column, table.id) if column is not None}
@@ -80,7 +79,7 @@ def assemble(
 
     if expected is not None:
         extra = [column for column in columns if column not in certain]
-        _check_places(table, list(by_name.values()), extra, taken)
+        check_places(table, list(by_name.values()), extra, taken)
         reasons |= dict.fromkeys(extra, "not among the features expected")
         columns = list(by_name.values())
     if not columns:
@@ -95,7 +94,7 @@ def assemble(
     names = features.distinct_names([table.title(column) for column in columns])
     if expected is not None:
         names = tuple(expected)
-        values, categories, unseen = _as_expected(table, columns, values, categories, expected)
+        values, categories, unseen = as_expected(table, columns, values, categories, expected)
         remarks += unseen
 
     dataset = Dataset(
@@ -254,56 +253,3 @@ def _by_reason(table: Table, reasons: Mapping[int, str]) -> list[str]:
     for column in sorted(reasons):
         grouped[reasons[column]].append(table.title(column))
     return [f"{some(titles)} ({reason})" for reason, titles in grouped.items()]
-
-
-def _expected_columns(table: Table, expected: Expected) -> dict[str, int]:
-    declared = table.metadata | {table.label, table.id}
-    columns = [column for column in range(len(table.names)) if column not in declared]
-    own = dict(zip(features.distinct_names([table.title(column) for column in columns]), columns, strict=True))
-    if absent := [name for name in expected if name not in own]:
-        others = [name for name in own if name not in expected]
-        raise InputError(
-            f"{table.name} lacks {len(absent):,} of the {counted(len(expected), 'feature')} expected: {some(absent)}. "
-            + (f"Its other columns are {some(others)}. " if others else "")
-            + "Features are matched by name: add or rename those columns."
-        )
-    spare = (table.title(column) for name, column in own.items() if name not in expected)
-    if doubled := [title for title in spare if title in expected]:
-        raise InputError(f"{table.name} has more columns named {some(doubled)} than expected. Keep the right one.")
-    if table.positional and list(own)[-1] not in expected:
-        raise InputError(
-            f"{table.name} has {counted(len(own), 'column')} with no names, and {counted(len(expected), 'feature')} "
-            "are expected. Give the same columns as in training."
-        )
-    return {name: own[name] for name in expected}
-
-
-def _check_places(table: Table, matched: list[int], extra: list[int], taken: set[int]) -> None:
-    """With no header, features are matched by place, which one more column in front would shift unseen."""
-    if any(table.names) or len(table.names) == len(matched):
-        return
-    texts = [column for column in matched if column in table.texts]
-    if extra or not taken.isdisjoint(matched) or roles.identifier_columns(table, texts):
-        raise InputError(
-            f"{table.name} has {counted(len(table.names), 'column')} with no names, and "
-            f"{counted(len(matched), 'feature')} are expected. Put each where it stood in training, and give the "
-            "columns after them to --ignore."
-        )
-
-
-def _as_expected(
-    table: Table, columns: list[int], values: NDArray[np.floating], categories: features.Categories, expected: Expected
-) -> tuple[NDArray[np.floating], features.Categories, list[str]]:
-    """The matrix with the expected codes, their levels, and a remark on the levels that have none."""
-    wanted = {at: tuple(levels) for at, levels in enumerate(expected.values()) if levels is not None}
-    unseen = []
-    for at, own in categories.items():
-        if at not in wanted:
-            row = int(np.argmin(np.isnan(values[:, at])))
-            raise table.error(row, columns[at], f"numbers are expected, not categories ({some(own, 3)}). Correct it.")
-        if own != wanted[at]:
-            codes = features.recode(values[:, at], own, {level: code for code, level in enumerate(wanted[at])})
-            lost = np.unique(values[np.isnan(codes) & ~np.isnan(values[:, at]), at])
-            unseen += [f"{table.title(columns[at])}: {own[int(code)]}" for code in lost]
-            values[:, at] = codes
-    return values, wanted, [f"Categories not seen before count as missing: {some(unseen)}."] if unseen else []

@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any, get_args
 
 from orderwood.datasets import download, files, formats, generate, memory, samples
-from orderwood.datasets.assemble import Expected, assemble, summary
+from orderwood.datasets.assemble import assemble, summary
 from orderwood.datasets.dataset import Dataset
+from orderwood.datasets.expected import Expected
 from orderwood.datasets.named import BUNDLED_LABELS, catalogue
 from orderwood.datasets.reading import Reading, Task
 from orderwood.errors import InputError

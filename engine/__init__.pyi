@@ -15,7 +15,7 @@ from .experiments.models.cascade import CascadeModel as CascadeModel
 from .experiments.models.cascade import fit_cascade as fit_cascade
 from .experiments.models.hierarchy import HierarchyModel as HierarchyModel
 from .experiments.models.hierarchy import fit as fit
-from .experiments.models.hierarchy import load_model as load_model
+from .experiments.models.loading import load_model as load_model
 from .experiments.records import compact as compact
 from .experiments.records import delete as delete
 from .experiments.records import export as export

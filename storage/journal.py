@@ -18,6 +18,11 @@ from filelock import FileLock, Timeout
 
 from orderwood.storage.database import Connection
 
+_BUNDLE_BYTES = 1 << 26
+# Each run's row lands in a row group of its own, and every command reads them all. Rewriting the rows makes them one.
+_RUNS_BETWEEN_REWRITES = 32
+_REWRITE = "CREATE TEMP TABLE log AS FROM run_log; DELETE FROM run_log; INSERT INTO run_log FROM log; DROP TABLE log"
+
 
 class Journal:
     def __init__(self, folder: Path) -> None:
@@ -95,11 +100,10 @@ class Journal:
         [(run_id,)] = connection.execute(
             "UPDATE orderwood_store SET last_run = last_run + 1 RETURNING last_run"
         ).fetchall()
+        if run_id % _RUNS_BETWEEN_REWRITES == 0:
+            connection.execute(_REWRITE)
         connection.execute("INSERT INTO run_log (run_id, token, entries) VALUES (?, ?, 0)", [run_id, self.token])
         return run_id, 0
-
-
-_BUNDLE_BYTES = 1 << 26
 
 
 def _number(entry: Path) -> int:

@@ -42,6 +42,8 @@ __all__ = [
 
 # Trees are grown into arrays of at least this many nodes, and four times as many items, which are emptied when full.
 _BATCH = 1 << 14
+# With heavier labels a gain could overflow.
+_HEAVIEST = 1e200
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,8 +89,8 @@ class Grower:
         trees = range(settings.trees) if trees is None else trees
         numbers = np.arange(trees.start, trees.stop, trees.step, dtype=np.int64)
         weights = read_only(np.asarray(self.label_weights), np.float64)
-        if weights.shape != (targets.width,) or not (np.isfinite(weights) & (weights >= 0)).all():
-            raise InputError(f"Give one finite weight, 0 or more, for each of the {targets.width} labels.")
+        if weights.shape != (targets.width,) or not ((weights >= 0) & (weights <= _HEAVIEST)).all():
+            raise InputError(f"Give one weight, from 0 to {_HEAVIEST:g}, for each of the {targets.width} labels.")
         sample = _sample(features, self.rows, targets, self.sample_weight)
         count, entries, width = len(sample.members), len(targets.labels), targets.width
         carriers = np.bincount(targets.labels, minlength=width)

@@ -32,6 +32,8 @@ from orderwood.hierarchy.forest_vectors import LANES
 
 # Gains closer than this part of a node's sum of squares about zero are equal.
 TOLERANCE = 1e-9
+# Below this sum of squares the tolerance could underflow, so the node is a leaf.
+_NEGLIGIBLE = 1e-280
 
 # A node's key starts these streams, after the keys of its LEFT and RIGHT child.
 FEATURES, THRESHOLDS, ROUNDING, BOOTSTRAP = range(2, 6)
@@ -119,7 +121,7 @@ def grow_trees(
 
             present, scale = _survey_labels(node, present, weight)
             split = Split(0.0, LEAF, 0, 0, 0.0, 0)
-            if scale > 0 and weight >= 2 * rules.least and depth < rules.max_depth:
+            if scale > _NEGLIGIBLE and weight >= 2 * rules.least and depth < rules.max_depth:
                 thresholds = random_bits(key, THRESHOLDS)
                 facts = Facts(size, present, weight, rules.least, TOLERANCE * scale, rules.random, thresholds)
                 _draw_features(room.features, rules.drawn, random_bits(key, FEATURES))

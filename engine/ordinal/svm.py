@@ -21,13 +21,15 @@ from orderwood.ordinal.svm_kernels import SLACK, approximate
 from orderwood.ordinal.svm_primal import INSIDE, ON_MARGIN, OUTSIDE, Point
 
 # Part of every memo key: raise it when a change could alter a prediction.
-VERSION = 1
+VERSION = 2
 # A decision within this of zero goes to the class that sorts first.
 TIE = 1e-6
 
 # Margins differ from 1 by up to this while solving, so that rows never reach the margin at the same moment.
 _JITTER = 1e-9
 _GRAM_COLUMNS = 2048
+# Roots of a bound on w . x: below the first the values are magnified, up to the second.
+_WEAK, _MAGNIFIED = 0.05, 0.5
 # A model whose margins settle more slowly than this in a round is quicker to solve on its own Gram matrix.
 _SETTLING = 0.7
 # From here on, a pair with more rows than features may still use the Gram solver for its folds.
@@ -76,6 +78,8 @@ def gram_matrix(values: NDArray[Any], centre: Floats) -> Floats:
 def fit(values: Floats, signs: Floats, cost: float, held: HeldOut) -> Floats:
     """A model for each fold. `values` should be centred, and `signs` are -1 and 1."""
     rows, features = values.shape
+    if 0 < (reach := math.sqrt(cost * values.size) * max(values.max(), -values.min())) < _WEAK:
+        return _fit_magnified(values, signs, cost, held, _MAGNIFIED / reach)
     if rows > features:
         start = Start.solve(values, signs, cost)
         if features < MANY_FEATURES or len(held.models) == 1:
@@ -86,6 +90,16 @@ def fit(values: Floats, signs: Floats, cost: float, held: HeldOut) -> Floats:
     if (unproven := np.isnan(models[:, -1])).any():
         models[unproven] = rest(values, signs, cost, held.only(unproven))
     return models
+
+
+def _fit_magnified(values: Floats, signs: Floats, cost: float, held: HeldOut, factor: float) -> Floats:
+    """For values so small that w . x is lost beside the margin of 1.
+
+    While no w . x comes near 1, the alphas do not depend on the scale. So w is linear in it, and b lies a multiple of
+    its square from the larger class's sign.
+    """
+    models, larger = fit(values * factor, signs, cost, held), np.sign(held.training() @ signs)
+    return np.column_stack([models[:, :-1] / factor, larger + (models[:, -1] - larger) / factor / factor])
 
 
 def _from_duals(duals: Floats, values: Floats) -> Floats:
@@ -126,6 +140,8 @@ def fit_gram(
     rows = len(signs)
     products, scratch, ones = gram * np.outer(signs, signs), svm_dual.Scratch.allocate(rows), np.ones((1, rows))
     models = np.full((len(training), rows + 1), np.nan)
+    if cost * gram.trace() < _WEAK**4:  # the solver's tolerance could not tell its bias
+        return models
 
     def solve(base: svm_dual.Tableau, margins: Floats, states: Ints, models: Floats) -> None:
         svm_dual.solve_folds(products, signs, margins, cost, base, base.outputs(margins, cost), states, scratch, models)

@@ -29,7 +29,8 @@ class ScaledFolds:
     centred, gaps
         The samples less the origin, with 0 for a missing value; and 1 for those, if there are any.
     shifts, factors
-        ``(folds, features)``: the mean less the origin, and the factor.
+        ``(folds, features)``: the mean less the origin, and the factor. That is 0 for a feature that is constant away
+        from the origin, so that rounding gives it no slope.
     """
 
     values: NDArray[Any]
@@ -52,15 +53,17 @@ class ScaledFolds:
             centred[missing], known = 0.0, sizes - training @ gaps
         sums = training @ centred
         shifts, factors = sums / np.maximum(known, 1), np.ones_like(sums)
-        doubtful = (known == 0).any(axis=1)
         if scale:
             about_origin = training @ np.square(centred)
             squares = about_origin - np.multiply(sums, shifts, out=sums)
-            doubtful |= (squares < np.multiply(about_origin, _CANCELLED, out=about_origin)).any(axis=1)
+            doubtful = squares < np.multiply(about_origin, _CANCELLED, out=about_origin)
             np.sqrt(np.divide(sizes - 1, squares, out=factors, where=squares > 0), out=factors)
-        for fold in np.flatnonzero(doubtful):
-            mean, factors[fold] = Standardiser.fit(values, np.flatnonzero(training[fold]), scale)
-            shifts[fold] = mean - origin
+            for fold in np.flatnonzero(doubtful.any(axis=1)):
+                features = np.flatnonzero(doubtful[fold])
+                own = values[np.ix_(training[fold] > 0, features)]
+                mean, factor = Standardiser.fit(own, np.arange(len(own)), scale)
+                varies = np.fmax.reduce(own) > np.fmin.reduce(own)
+                shifts[fold, features], factors[fold, features] = mean - origin[features], factor * varies
         return cls(values, held, whole, origin, centred, gaps, shifts, factors)
 
     def fit(self, signs: Floats, cost: float) -> Floats:
@@ -81,7 +84,7 @@ class ScaledFolds:
         start = svm.Start.solve(self.whole.apply(self.values, rows), signs, cost)
         slopes = start.model[:-1] * self.whole.factor
         biases = start.model[-1] + (self.shifts + (self.origin - self.whole.mean)) @ slopes
-        models = np.column_stack([slopes / self.factors, biases])
+        models = np.column_stack([slopes / np.where(self.factors > 0, self.factors, np.inf), biases])
         for fold, moved in enumerate(models):
             scaled = self._own(fold).apply(self.values, rows)
             [model] = replace(start, model=moved).fit(scaled, signs, cost, self.held.only([fold]))

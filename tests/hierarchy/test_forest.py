@@ -338,3 +338,18 @@ def test_no_rows_to_predict_and_no_features_to_split_on():
     assert pct.predict(problem.grow(ForestSettings(1)), problem.values[:0]).shape == (0, 7)
     bare = replace(problem, values=problem.values[:, :0], nominal=[]).grow(ForestSettings(2))
     assert bare.nodes["feature"].tolist() == [LEAF, LEAF]
+
+
+@pytest.mark.parametrize("width", [1, 7])
+def test_the_scale_of_the_label_weights_changes_no_tree_until_it_is_out_of_range(width):
+    problem, settings = make_problem(0, width=width, n=120, trained=110), ForestSettings(3)
+
+    def predictions(scale):
+        scaled = replace(problem, label_weights=problem.label_weights * scale)
+        return pct.predict(scaled.grow(settings), problem.values)
+
+    for scale in (2.0**-800, 2.0**100):
+        np.testing.assert_array_equal(predictions(scale), predictions(1))
+    assert len(np.unique(predictions(1e-320), axis=0)) == 1
+    with pytest.raises(InputError, match="from 0 to"):
+        predictions(1e300)

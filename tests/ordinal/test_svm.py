@@ -140,6 +140,13 @@ def test_folds_with_many_features_equal_those_of_the_active_set(kind):
         assert not np.isnan(svm._pivot_near_margin(values, signs, 1.0, held, start)).all()
 
 
+def test_a_shared_gram_matrix_of_tiny_values_leaves_the_bias_midway():
+    values, folds = np.random.default_rng(0).normal(size=(400, 50)) * 1e-12, np.full((1, 400), -1, np.int32)
+    trainer = Trainer(values, Learner(cost=0.001), 20)
+    for rows in np.arange(400).reshape(-1, 2, 10):
+        assert np.abs(trainer.decisions(*rows, folds, [0])).max() < 1e-20
+
+
 def test_the_gram_matrix_is_centred_across_column_blocks():
     values = np.random.default_rng(0).normal(1e9, 1, (7, 5000))
     centred = values - svm.centre_of(values)
@@ -180,3 +187,18 @@ def test_one_gram_matrix_serves_the_scaled_folds_of_expression_like_data(scale, 
     values[rng.random(values.shape) < missing] = np.nan
     held = svm.HeldOut((np.arange(60, dtype=np.int32) % 10)[None], np.array([[0, fold] for fold in range(10)]))
     assert not np.isnan(ScaledFolds.of(values, held, scale)._fit_together(np.repeat([-1.0, 1.0], 30), 1.0)).any()
+
+
+@pytest.mark.parametrize("size", [1e-3, 1e-5, 1e-9, 1e-17, 1e-150])
+@pytest.mark.parametrize("features", [1, 3, 50])
+def test_tiny_values_give_the_model_that_the_theory_does(size, features):
+    """Every alpha is C where the classes are equally large, and b is midway. Otherwise the larger class takes all."""
+    values = np.random.default_rng(0).normal(size=(20, features)) * size
+    even, uneven = np.repeat([-1.0, 1.0], 10), np.repeat([-1.0, 1.0], [6, 14])
+    [model] = svm.fit(values, even, 0.01, svm.HeldOut.nothing(20))
+    along = values @ model[:-1]
+    assert model[:-1] / size == pytest.approx(0.01 * even @ values / size)
+    assert model[-1] / size**2 == pytest.approx(-(along[:10].min() + along[10:].max()) / 2 / size**2, abs=1e-6)
+    [model] = svm.fit(values, uneven, 0.01, svm.HeldOut.nothing(20))
+    assert np.abs(model[:-1]).max() <= 0.01 * np.abs(values).sum()
+    assert model[-1] == pytest.approx(1, abs=1e-5)

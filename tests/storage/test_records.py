@@ -8,6 +8,9 @@ import pyarrow.parquet
 import pytest
 
 import orderwood
+from orderwood.storage import journal
+from orderwood.storage.store import Store
+from orderwood.storage.writer import RunWriter
 from support.commands import answers, run
 
 NAMES = ["-1", "=1+1", "@x", "it's"]
@@ -103,3 +106,15 @@ def test_show_prints_a_command_that_repeats_the_run(store, words):
     assert second["units_computed"] == 0
     assert (first["settings"], first["data_digest"]) == (second["settings"], second["data_digest"])
     assert answers(store, 1) == answers(store, 2)
+
+
+def test_the_log_of_runs_is_gathered_now_and_then_and_loses_nothing(store, monkeypatch):
+    monkeypatch.setattr(journal, "_RUNS_BETWEEN_REWRITES", 4)
+    running = RunWriter(Store(store), {"kind": "screen", "dataset": "0"})
+    running.file()
+    for number in range(1, 9):
+        RunWriter(Store(store), {"kind": "screen", "dataset": str(number)}).finish()
+    assert running.finish() == 1
+    listed = orderwood.runs().select(["run_id", "dataset", "status"]).to_pylist()
+    assert listed == [{"run_id": number + 1, "dataset": str(number), "status": "done"} for number in range(9)]
+    assert Store(store).query("SELECT DISTINCT row_group_id FROM pragma_storage_info('run_log')").num_rows <= 4

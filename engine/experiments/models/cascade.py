@@ -13,7 +13,7 @@ from orderwood.datasets.dataset import Dataset
 from orderwood.estimators import cascade_file, model_file
 from orderwood.experiments.models.examples import Features, check_features, features_of, read_examples
 from orderwood.experiments.retraining.reopen import Retraining, ScreenRun
-from orderwood.experiments.screening.pairs import numeric_features
+from orderwood.experiments.screening.choices import numeric_features
 from orderwood.ordinal.steps import TrainedCascade
 from orderwood.runtime.compiling import compile_progress
 

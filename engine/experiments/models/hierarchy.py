@@ -1,7 +1,7 @@
 """Fit a hierarchical model, keep it in a file, and annotate new examples with it."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any, ClassVar, Self
 
@@ -15,7 +15,6 @@ from orderwood.estimators import model_file
 from orderwood.experiments.comparing.result import wide_table
 from orderwood.experiments.comparing.settings import CompareSettings
 from orderwood.experiments.labelled import load_labelled
-from orderwood.experiments.models.cascade import CascadeModel
 from orderwood.experiments.models.examples import Features, check_features, features_of, read_examples
 from orderwood.experiments.settings import Resources, sort_options
 from orderwood.hierarchy import forest
@@ -157,15 +156,3 @@ def fit(
         labelled.annotations.titles,
         training | {"seed": job.seed, **asdict(growth)},
     )
-
-
-def load_model(path: str | os.PathLike[str], *, trusted: Sequence[str] = ()) -> HierarchyModel | CascadeModel:
-    """Read a model that `save` or ``orderwood fit`` wrote. The file is checked, and holds no pickle.
-
-    A cascade of scikit-learn classifiers is refused if it has a type that neither skops nor `trusted` vouches for.
-    """
-    builders: dict[str, Callable[[model_file.Contents], HierarchyModel | CascadeModel]] = {
-        HierarchyModel.kind: HierarchyModel.from_contents,
-        CascadeModel.kind: lambda contents: CascadeModel.from_contents(contents, trusted),
-    }
-    return model_file.read(path, builders)

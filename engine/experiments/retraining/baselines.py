@@ -9,10 +9,11 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from orderwood.experiments.keys import digest, seed_from
+from orderwood.experiments.retraining.jobs import Jobs
 from orderwood.experiments.retraining.reopen import Retraining, ScreenRun
 from orderwood.experiments.retraining.results import ARCHITECTURES, Baselines
 from orderwood.experiments.retraining.settings import BaselineSettings
-from orderwood.experiments.screening.pairs import Jobs, PairJob
+from orderwood.experiments.screening.pairs import PairJob
 from orderwood.experiments.session import Unit
 from orderwood.ordinal import architectures, som
 from orderwood.ordinal.architectures import Places, Split

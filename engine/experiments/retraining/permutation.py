@@ -10,10 +10,11 @@ import pyarrow as pa
 
 from orderwood.experiments import folds as folding
 from orderwood.experiments.keys import seed_from
+from orderwood.experiments.retraining.jobs import Jobs
 from orderwood.experiments.retraining.reopen import Retraining, ScreenRun
 from orderwood.experiments.retraining.results import PermutationTest
 from orderwood.experiments.retraining.settings import PermuteSettings
-from orderwood.experiments.screening.pairs import Jobs, PairJob, empty_table, enter
+from orderwood.experiments.screening.pairs import PairJob, empty_table, enter
 from orderwood.ordinal.chance import Chance, Shuffler
 from orderwood.ordinal.search import search
 from orderwood.ordinal.search_settings import Cascades, SearchSettings

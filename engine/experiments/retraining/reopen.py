@@ -14,11 +14,13 @@ from orderwood.datasets.dataset import Dataset
 from orderwood.datasets.reading import Reading
 from orderwood.errors import InputError
 from orderwood.experiments.keys import digest
-from orderwood.experiments.screening.pairs import PairJob, numeric_features
+from orderwood.experiments.screening.choices import numeric_features
+from orderwood.experiments.screening.pairs import PairJob
 from orderwood.experiments.screening.predictions import StoredPredictions
 from orderwood.experiments.screening.result import Screen
 from orderwood.experiments.session import Session
 from orderwood.experiments.settings import Resources, sort_options
+from orderwood.ordinal import svm
 from orderwood.ordinal.learners import Learner
 from orderwood.storage.store import Store
 from orderwood.storage.writer import RunWriter
@@ -117,15 +119,16 @@ class Retraining:
         )
 
     def _check_learner(self, given: Any) -> None:
-        """By the key of the screen's first unit; where there are no keys, by how the classifier prints."""
-        key = self.job.units(np.array([self.screened[:2]]), self.values_digest)[0].key
+        """By the key of the screen's first unit under any version of our solver; with no keys, by how it prints."""
+        pair = np.array([self.screened[:2]])
+        keys = [self.job.units(pair, self.values_digest, version + 1)[0].key for version in range(svm.VERSION)]
         recorded = self.screen.settings["classifier"]
-        if key is None:
+        if None in keys:
             self.session.monitor.notice("The classifier could change unseen, so its results are not reused.")
             same = given is None or _without_addresses(str(given)) == _without_addresses(recorded)
         else:
             first = self.screen.query("SELECT key FROM run_units WHERE run_id = $1 AND position = 0")
-            same = first["key"].to_pylist() == [key]
+            same = any(key in keys for key in first["key"].to_pylist())
         if not same:
             raise InputError(
                 f"This is not the classifier of run {self.screen.run_id}, {recorded}: its parameters or its library's "

@@ -14,7 +14,8 @@ from orderwood.errors import InputError, some
 from orderwood.experiments.folds import Folds
 from orderwood.experiments.keys import digest
 from orderwood.experiments.screening import holdout
-from orderwood.experiments.screening.pairs import PairJob, choose_classes, choose_folds, numeric_features, train_table
+from orderwood.experiments.screening.choices import choose_classes, choose_folds, numeric_features
+from orderwood.experiments.screening.pairs import PairJob, train_table
 from orderwood.experiments.screening.predictions import HOLDOUT, SCREEN, only
 from orderwood.experiments.screening.result import Screen
 from orderwood.experiments.screening.rows import CascadeWriter, write_classes, write_part

@@ -12,6 +12,7 @@ import orderwood
 from orderwood.datasets import generate
 from orderwood.errors import InputError
 from orderwood.experiments.retraining.reopen import Retraining
+from orderwood.ordinal import svm
 
 DATA = generate.line(3, 12, 3, spacing=2)
 ORDER = list(dict.fromkeys(DATA.labels.tolist()))
@@ -125,3 +126,11 @@ def test_features_need_a_linear_classifier_and_a_real_order():
         with pytest.raises(InputError, match=message):
             orderwood.features(screen, order, data=FRAME, ray="off")
     assert orderwood.runs().num_rows == 1
+
+
+@pytest.mark.parametrize("classifier", ["linear-svm", "knn"])
+def test_a_screen_of_an_earlier_solver_can_be_trained_again(classifier, monkeypatch):
+    screen = orderwood.screen("line", classifier=classifier, repeats=1, folds=2, ray="off")
+    expected = orderwood.fit_cascade(screen).predict("line")
+    monkeypatch.setattr(svm, "VERSION", svm.VERSION + 1)
+    assert orderwood.fit_cascade(screen).predict("line") == expected

@@ -172,3 +172,10 @@ def test_the_stored_trust_is_that_of_the_best_of_each_length_when_all_are_stream
     rows = run.select().cascades().drop_columns("reverse_passes").to_pylist()
     best = [row for at, row in enumerate(rows) if at < 4 or rows[at - 4]["length"] != row["length"]]
     assert run.trust().to_pylist() == best
+
+
+def test_length_is_both_limits_at_once():
+    screen = orderwood.screen("line", repeats=1, ray="off")
+    assert screen.select(length=3).counts()["length"].to_pylist() == [3]
+    with pytest.raises(orderwood.InputError, match="either --length"):
+        screen.select(length=3, max_length=4)
