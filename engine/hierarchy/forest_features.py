@@ -15,11 +15,13 @@ from orderwood.hierarchy.forest_machine import Records, inlined_step, read_only
 # BITS: at most two values and none missing. DENSE: a cell for each row. SPARSE: a cell for each value but zero.
 BITS, DENSE, SPARSE = range(3)
 
-# A column's words or cells begin at `start`. `known` counts the cells that are not missing. A numeric column with
-# few distinct values has that many `grades`, and is also column `graded` of `Table.grades`.
+# A column's words or cells begin at `start`. A SPARSE column may also have a bit set of the rows with a cell, which
+# begins at word `filled`; else that is -1. `known` counts the cells that are not missing. A numeric column with few
+# distinct values has that many `grades`, and is also column `graded` of `Table.grades`.
 COLUMN = np.dtype(
     [
         ("start", "i8"),
+        ("filled", "i8"),
         ("low", "f8"),
         ("high", "f8"),
         ("cells", "i4"),
@@ -103,8 +105,11 @@ def bit_at(bits: NDArray[np.uint32], start: int, row: int) -> np.int64:
 
 
 @inlined_step
-def find_cell(rows: NDArray[np.uint32], column: Any, row: int) -> int:
+def find_cell(table: Table, column: Any, row: int) -> int:
     """The cell of a SPARSE column that belongs to `row`, or -1."""
+    if column.filled >= 0 and not bit_at(table.bits, column.filled, row):
+        return -1
+    rows = table.rows
     cell: int = column.start
     span = np.int64(column.cells)
     while span > 1:
@@ -120,5 +125,5 @@ def value_at(table: Table, column: Any, row: int) -> Any:
         return column.high if bit_at(table.bits, column.start, row) else column.low
     if column.grades:
         return table.grade_values[column.graded, table.grades[np.uint64(row), column.graded]]
-    cell = column.start + row if column.form == DENSE else find_cell(table.rows, column, row)
+    cell = column.start + row if column.form == DENSE else find_cell(table, column, row)
     return 0.0 if cell < 0 else table.values[np.uint64(cell)]

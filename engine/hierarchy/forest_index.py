@@ -48,8 +48,13 @@ def prepare(values: Any, nominal: Iterable[int] = ()) -> Features:
     columns["form"] = np.select([two_valued & affordable & ~plain, mostly_zero], [BITS, SPARSE], DENSE)
     as_bits, as_dense, as_sparse = (np.flatnonzero(columns["form"] == form) for form in (BITS, DENSE, SPARSE))
 
-    bits = _bit_sets(filled[:, as_bits], columns["low"][as_bits], columns["high"][as_bits])
-    columns["start"][as_bits] = np.arange(len(as_bits)) * bits.shape[1]
+    sieved = as_sparse[affordable[as_sparse]]
+    two_valued_sets = _high_rows(filled[:, as_bits], columns["low"][as_bits], columns["high"][as_bits])
+    bits = np.concatenate([two_valued_sets, _bit_sets(filled[:, sieved], True)])
+    columns["filled"] = -1
+    columns["start"][as_bits], columns["filled"][sieved] = np.split(
+        np.arange(len(bits)) * bits.shape[1], [len(as_bits)]
+    )
     ranked, thin = np.concatenate([as_sparse, as_dense]), filled[:, as_sparse]
     columns["cells"][as_sparse], columns["cells"][as_dense] = counts[as_sparse], n_rows
     columns["start"][ranked] = np.cumsum(columns["cells"][ranked]) - columns["cells"][ranked]
@@ -166,14 +171,19 @@ def _extremes(matrix: Any) -> tuple[NDArray[Any], NDArray[Any], NDArray[np.bool_
     return low, high, (_count_between(matrix.indptr, others) == 0) & ~zero_between
 
 
-def _bit_sets(matrix: Any, low: NDArray[np.float64], high: NDArray[np.float64]) -> NDArray[np.uint32]:
+def _bit_sets(matrix: Any, marked: Any) -> NDArray[np.uint32]:
+    """For each column, the rows of its `marked` cells."""
     n_rows, n_columns = matrix.shape
-    bits = np.zeros((n_columns, (n_rows + 31) // 32), np.uint32)
-    filled, rows = np.diff(matrix.indptr), matrix.indices.astype(np.uint32)
-    # Where zero is the high value it has no cells, so the low cells are marked and the column is inverted.
-    marked = matrix.data == np.repeat(np.where(high == 0, low, high).astype(matrix.dtype), filled)
-    words = np.repeat(np.arange(n_columns) * bits.shape[1], filled) + (rows >> 5)
-    np.add.at(bits.ravel(), words, marked.astype(np.uint32) << (rows & 31))
+    bits, rows = np.zeros((n_columns, (n_rows + 31) // 32), np.uint32), matrix.indices.astype(np.uint32)
+    words = np.repeat(np.arange(n_columns) * bits.shape[1], np.diff(matrix.indptr)) + (rows >> 5)
+    np.add.at(bits.ravel(), words, np.asarray(marked, np.uint32) << (rows & 31))
+    return bits
+
+
+def _high_rows(matrix: Any, low: NDArray[np.float64], high: NDArray[np.float64]) -> NDArray[np.uint32]:
+    """Where zero is the high value it has no cells, so the low cells are marked and the column is inverted."""
+    wanted = np.where(high == 0, low, high).astype(matrix.dtype)
+    bits = _bit_sets(matrix, matrix.data == np.repeat(wanted, np.diff(matrix.indptr)))
     bits[(high == 0) & (low < 0)] ^= np.uint32(0xFFFFFFFF)
     return bits
 

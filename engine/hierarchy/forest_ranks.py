@@ -105,7 +105,7 @@ def _find_cells(table: Table, column: Any, node: Node, size: int, work: RankScor
             found, row = work.cells[place], node.members[place].row
             found.rank, found.member, work.cell_of[place] = table.ranks[np.uint64(start + row)], place, row
         return size
-    if column.cells < 8 * size:
+    if column.cells < (8 if column.filled < 0 else 1) * size:
         for cell in span(start, start + column.cells):
             row, found = table.rows[cell], work.cells[np.uint64(count)]
             member: Any = min(np.int64(work.labels.member_of[row]), size - 1)
@@ -115,7 +115,7 @@ def _find_cells(table: Table, column: Any, node: Node, size: int, work: RankScor
             count += here
     else:
         for place in span(0, size):
-            cell = find_cell(table.rows, column, np.int64(node.members[place].row))
+            cell = find_cell(table, column, np.int64(node.members[place].row))
             if cell >= 0:
                 work.cells[count].rank, work.cells[count].member = table.ranks[cell], place
                 work.cell_of[place] = cell - start
