@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from orderwood import fit, load_model
 from orderwood.errors import InputError, OrderwoodError
 from orderwood.estimators.forests import HierarchicalClassifier
-from orderwood.experiments.models.hierarchy import fit, load_model
 from orderwood.hierarchy.decompositions import ALGORITHMS
 from support.hierarchies import random_task, write_harff
 
