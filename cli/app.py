@@ -4,7 +4,8 @@ import gc
 import io
 import signal
 import sys
-from typing import Annotated
+import threading
+from typing import Annotated, Any
 
 import typer
 
@@ -35,7 +36,16 @@ def orderwood(
     """
 
 
+def _repeat_lost_interrupt(lost: Any) -> None:
+    """Python drops a Ctrl-C that lands in a finaliser or in a callback from C, which compiling is full of."""
+    if lost.exc_type is KeyboardInterrupt:
+        threading.Timer(0.01, signal.raise_signal, [signal.SIGTERM]).start()
+    else:
+        sys.__unraisablehook__(lost)
+
+
 def main() -> None:
+    sys.unraisablehook = _repeat_lost_interrupt
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a file gets UTF-8 in any locale, and a terminal what it can show
         sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace")

@@ -3,6 +3,7 @@
 import os
 import random
 import re
+import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -53,16 +54,38 @@ def disk_errors(path: Path) -> Iterator[None]:
 
 @contextmanager
 def _turn() -> Iterator[None]:
-    """DuckDB turns Ctrl-C into an error of its own, at any step. Turn it back, and let go of every file."""
-    with _TURN:
+    """DuckDB turns Ctrl-C into one of several errors, or loses it. Raise it all the same, and let go of every file."""
+    with _TURN, _noting_interrupts() as interrupts:
         try:
             yield
-        except (KeyboardInterrupt, RuntimeError, duckdb.InterruptException) as error:
-            if isinstance(error, RuntimeError) and "Query interrupted" not in str(error):
-                raise
-            _ATTACHED.clear()
-            _drop_host()
-            raise KeyboardInterrupt from None
+        finally:
+            if interrupts:
+                _ATTACHED.clear()
+                _drop_host()
+                raise KeyboardInterrupt from None
+
+
+@contextmanager
+def _noting_interrupts() -> Iterator[list[int]]:
+    """The signals whose handlers have raised `KeyboardInterrupt` within the block."""
+    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    handlers = {int(number): handler for number in numbers if callable(handler := signal.getsignal(number))}
+    interrupts: list[int] = []
+
+    def noting(number: int, frame: Any) -> None:
+        try:
+            handlers[number](number, frame)
+        except KeyboardInterrupt:
+            interrupts.append(number)
+            raise
+
+    try:
+        for number in handlers:
+            signal.signal(number, noting)
+        yield interrupts
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
 
 
 def create(path: Path) -> None:

@@ -22,6 +22,7 @@ from orderwood.storage.journal import Journal, quoted
 DEFAULT_PATH = "orderwood.duckdb"
 DEFAULT_PATIENCE = 60.0
 _MEMO_PATIENCE = 10.0
+_HEEDING = 0.02  # seconds
 
 
 class Store:
@@ -69,9 +70,11 @@ class Store:
 
             asked = aside.submit(answer)  # on this thread, an Arrow result would not heed Ctrl-C
             try:
+                while wait([asked], timeout=_HEEDING).not_done:  # a signal that another thread takes wakes no wait
+                    pass
                 return asked.result()
             except KeyboardInterrupt:
-                while wait([asked], timeout=0.02).not_done:  # an interrupt before the query begins is lost
+                while wait([asked], timeout=_HEEDING).not_done:  # an interrupt before the query begins is lost
                     connection.interrupt()
                 raise
             except duckdb.PermissionException as error:

@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orderwood.hierarchy.forest_features import BITS, Table
-from orderwood.hierarchy.forest_machine import inlined_step, span
-from orderwood.hierarchy.forest_node import Facts, Node
+from orderwood.hierarchy.forest_machine import Records, inlined_step, span
+from orderwood.hierarchy.forest_node import Facts, Node, Split, threshold_between
+from orderwood.hierarchy.forest_trees import LEFT, RIGHT
 from orderwood.hierarchy.forest_vectors import LANES, any_lane, as_floats, load, store, vectors, zeros
 
 
@@ -56,6 +57,24 @@ def score_bits(
             store(work.sums, label, 0)
         store(work.gains, block, squares / (high * (high - facts.weight) * -facts.weight))
         store(work.sizes, block, sizes)
+
+
+@inlined_step
+def best_bit(
+    column: Any, feature: int, turn: int, facts: Facts, best: Split, subset: Records, work: BitScorer
+) -> Split:
+    """The split of the node's BITS feature number `turn` if it beats `best`. A nominal one fills `subset`."""
+    gain = work.gains[turn // LANES, turn % LANES]
+    high: Any = np.int64(work.sizes[turn // LANES, turn % LANES])
+    if not (gain > best.gain + facts.tolerance and facts.least <= high <= facts.weight - facts.least):
+        return best
+    if not column.nominal:
+        return Split(
+            gain, feature, facts.weight - high, high, threshold_between(column.low, column.high, facts, feature), 0
+        )
+    subset[LEFT].key, subset[LEFT].value = column.low, LEFT
+    subset[RIGHT].key, subset[RIGHT].value = column.high, RIGHT
+    return Split(gain, feature, facts.weight - high, high, 0.0, 2)
 
 
 @inlined_step

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from orderwood.hierarchy.forest_bits import BitScorer, score_bits
+from orderwood.hierarchy.forest_bits import BitScorer, best_bit, score_bits
 from orderwood.hierarchy.forest_features import BITS, DENSE, Table, bit_at, value_at
 from orderwood.hierarchy.forest_grades import GradeScorer, best_grade, score_grades
 from orderwood.hierarchy.forest_levels import LevelScorer, best_subset
@@ -23,12 +23,11 @@ from orderwood.hierarchy.forest_machine import (
     span,
     step,
 )
-from orderwood.hierarchy.forest_node import MEMBER, PARTS, Facts, Node, Split, threshold_between
+from orderwood.hierarchy.forest_node import MEMBER, PARTS, Facts, Node, Split
 from orderwood.hierarchy.forest_pairs import MOST_MEMBERS, PairScorer, ask_for_values, best_pair_cut, multiply_members
 from orderwood.hierarchy.forest_ranks import RankScorer, best_threshold, set_missing_aside, sort_members
 from orderwood.hierarchy.forest_terms import profile_members
 from orderwood.hierarchy.forest_trees import BOTH, ITEM, LEAF, LEFT, RIGHT, branch
-from orderwood.hierarchy.forest_vectors import LANES
 
 # Gains closer than this part of a node's sum of squares about zero are equal.
 TOLERANCE = 1e-9
@@ -254,17 +253,7 @@ def _best_split(
         feature: Any = np.int64(room.features[turn])
         column = table.columns[feature]
         if bits is not None and column.form == BITS:
-            gain = bits.gains[scored // LANES, scored % LANES]
-            high: Any = np.int64(bits.sizes[scored // LANES, scored % LANES])
-            scored += 1
-            if gain > best.gain + facts.tolerance and facts.least <= high <= facts.weight - facts.least:
-                if column.nominal:
-                    best = Split(gain, feature, facts.weight - high, high, 0.0, 2)
-                    room.subset[LEFT].key, room.subset[LEFT].value = column.low, LEFT
-                    room.subset[RIGHT].key, room.subset[RIGHT].value = column.high, RIGHT
-                else:
-                    threshold = threshold_between(column.low, column.high, facts, feature)
-                    best = Split(gain, feature, facts.weight - high, high, threshold, 0)
+            best, scored = best_bit(column, feature, scored, facts, best, room.subset, bits), scored + 1
         elif by_grade and column.grades:
             if grades is not None:
                 best = best_grade(table, feature, graded, facts, best, grades)
@@ -276,22 +265,39 @@ def _best_split(
                 if not multiplied:
                     multiply_members(facts.size, ranks.labels, pairs)
                 best, multiplied = best_pair_cut(table, feature, node, facts, best, pairs), True
-                continue
-            count = sort_members(table, column, node, facts.size, ranks)
-            if not count:
-                continue
-            known = set_missing_aside(column, count, facts, terms, square, ranks)
-            if not known.cells or known.weight < 2 * facts.least:
-                continue
-            if levels is not None and column.nominal:
-                split = best_subset(table, feature, known, terms, facts, ranks, levels)
-                if split.gain > best.gain + facts.tolerance:
-                    best = split
-                    for place in span(0, split.levels):
-                        room.subset[place].key, room.subset[place].value = levels.codes[place], levels.sides[place]
             else:
-                best = best_threshold(table, feature, known, count < facts.size, terms, facts, best, ranks)
+                best = _best_by_sorting(table, feature, node, facts, terms, square, best, room.subset, ranks, levels)
     return best
+
+
+@inlined_step
+def _best_by_sorting(
+    table: Table,
+    feature: int,
+    node: Node,
+    facts: Facts,
+    terms: int,
+    square: float,
+    best: Split,
+    subset: Records,
+    ranks: RankScorer,
+    levels: LevelScorer | None,
+) -> Any:
+    column = table.columns[feature]
+    count = sort_members(table, column, node, facts.size, ranks)
+    if not count:
+        return best
+    known = set_missing_aside(column, count, facts, terms, square, ranks)
+    if not known.cells or known.weight < 2 * facts.least:
+        return best
+    if levels is not None and column.nominal:
+        split = best_subset(table, feature, known, terms, facts, ranks, levels)
+        if split.gain <= best.gain + facts.tolerance:
+            return best
+        for place in span(0, split.levels):
+            subset[place].key, subset[place].value = levels.codes[place], levels.sides[place]
+        return split
+    return best_threshold(table, feature, known, count < facts.size, terms, facts, best, ranks)
 
 
 @inlined_step

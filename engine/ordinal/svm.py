@@ -98,7 +98,8 @@ def _fit_magnified(values: Floats, signs: Floats, cost: float, held: HeldOut, fa
     While no w . x comes near 1, the alphas do not depend on the scale. So w is linear in it, and b lies a multiple of
     its square from the larger class's sign.
     """
-    models, larger = fit(values * factor, signs, cost, held), np.sign(held.training() @ signs)
+    models = fit(values * factor, signs, cost, held)
+    larger = np.sign([held.training(model) @ signs for model in range(len(models))])
     return np.column_stack([models[:, :-1] / factor, larger + (models[:, -1] - larger) / factor / factor])
 
 
@@ -110,10 +111,11 @@ def _pivot_near_margin(values: Floats, signs: Floats, cost: float, held: HeldOut
     """With many features, few enough rows may matter for the Gram solver to be quicker. NaN where it is not proven."""
     features, on_margin = values.shape[1], np.count_nonzero(start.side == ON_MARGIN)
     chosen = (np.arange(len(values)) < start.reach) | (start.side == INSIDE)
-    near, far, training = start.order[chosen], start.order[~chosen], held.training()
+    near, far = start.order[chosen], start.order[~chosen]
     if on_margin > 0.9 * features or len(near) > 6 * features:
         return np.full((len(held.models), features + 1), np.nan)
     states = np.select([start.side == ON_MARGIN, start.side == INSIDE], [svm_dual.FREE, svm_dual.AT_COST])[chosen]
+    training = held.training()
     duals = fit_gram(values[near] @ values[near].T, signs[near], cost, training[:, near], states)
     models = _from_duals(duals, values[near])
     inside = signs[far] * (models[:, :-1] @ values[far].T + models[:, -1:]) < 1 - SLACK

@@ -114,3 +114,16 @@ def test_an_installed_copy_runs_outside_the_checkout(tmp_path, source):
         subprocess.run([programs / "orderwood", *words], cwd=tmp_path, check=True)
     [packages] = (tmp_path / "venv").glob("lib/*/site-packages")
     assert not [name for name in ("engine", "cli", "storage", "datasets") if (packages / name).exists()]
+
+
+def test_an_interrupt_that_lands_in_a_finaliser_still_stops_the_run(tmp_path, monkeypatch):
+    (tmp_path / "finaliser.py").write_text(
+        "import signal, sklearn.svm\n"
+        "class Lost:\n    def __del__(self):\n        signal.raise_signal(signal.SIGINT)\n"
+        "pending = [Lost()]\n"
+        "class Classifier(sklearn.svm.SVC):\n"
+        "    def fit(self, X, y):\n        pending.clear()\n        return super().fit(X, y)\n"
+    )
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    _, error = run("screen", "line", "--classifier", "finaliser.Classifier", "--ray", "off", expect=130)
+    assert "Traceback" not in error

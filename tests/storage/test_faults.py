@@ -107,21 +107,44 @@ def test_a_kill_during_compact_or_delete_loses_nothing_else(store, tmp_path):
             assert answers(copy, 2) == answers(store, 2)
 
 
-@pytest.mark.slow  # it signals the test process itself, which parallel workers share with other tests
-def test_an_interrupt_inside_a_query_is_an_interrupt_and_frees_the_store(store):
+LONG_QUERY = "SELECT sum(hash(range)) FROM range(10_000_000_000)"
+
+
+def test_an_interrupt_inside_a_statement_is_an_interrupt_and_frees_the_store(store):
     opened = Store(store)
     opened.prepare()
-    endless = "SELECT sum(hash(range)) FROM range(100_000_000_000)"
+    threading.Timer(0.5, os.kill, [os.getpid(), signal.SIGINT]).start()
+    with pytest.raises(KeyboardInterrupt), opened.writing() as connection:
+        connection.execute(LONG_QUERY).fetchall()
+    assert opened.settle(patience=0) == {}
 
-    def statement(sql):
-        with opened.writing() as connection:
-            connection.execute(sql).fetchall()
 
-    for query in (statement, opened.sql):
-        threading.Timer(0.5, os.kill, [os.getpid(), signal.SIGINT]).start()
-        with pytest.raises(KeyboardInterrupt):
-            query(endless)
-        assert opened.settle(patience=0) == {}
+def test_an_interrupt_stops_a_users_query_even_if_another_thread_takes_it(store, tmp_path):
+    opened, result = Store(store), tmp_path / "sum.csv"
+    opened.prepare()
+    threading.Timer(0.5, signal.raise_signal, [signal.SIGINT]).start()
+    with pytest.raises(KeyboardInterrupt):
+        opened.sql(f"COPY ({LONG_QUERY}) TO '{result}' (HEADER false)", allow_files=True)
+    assert not result.exists() or not result.read_text()
+    assert opened.settle(patience=0) == {}
+
+
+@pytest.mark.parametrize("mangled", [duckdb.InvalidInputException("reading the schema failed"), None])
+def test_an_interrupt_that_a_library_mangles_or_loses_is_still_an_interrupt(store, mangled):
+    opened, handler = Store(store), signal.getsignal(signal.SIGINT)
+    opened.prepare()
+
+    def library():
+        try:
+            signal.raise_signal(signal.SIGINT)
+        except KeyboardInterrupt:
+            if mangled:
+                raise mangled from None
+
+    with pytest.raises(KeyboardInterrupt), opened.writing():
+        library()
+    assert signal.getsignal(signal.SIGINT) is handler
+    assert opened.settle(patience=0) == {}
 
 
 def test_two_runs_at_once_both_finish_while_sql_works(store, undisturbed):
