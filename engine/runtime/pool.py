@@ -14,8 +14,8 @@ from orderwood.runtime.job import Job, run_pieces
 from orderwood.runtime.monitor import Monitor
 from orderwood.runtime.nodes import Nodes
 
-# A call to Ray costs about a millisecond, so short pieces travel in bundles of this much work.
-_BUNDLE_SECONDS = 0.1
+# A call to Ray costs the driver and the worker some milliseconds, so short pieces travel in bundles of this much work.
+_BUNDLE_SECONDS = 0.4
 # One bundle runs while the next is on its way.
 _BUNDLES_PER_WORKER = 2
 _ATTEMPTS = 4
