@@ -28,7 +28,7 @@ TIE = 1e-6
 # Margins differ from 1 by up to this while solving, so that rows never reach the margin at the same moment.
 _JITTER = 1e-9
 _GRAM_COLUMNS = 2048
-# Roots of a bound on w . x: below the first the values are magnified, up to the second.
+# Values whose strength is below the first are magnified to the second.
 _WEAK, _MAGNIFIED = 0.05, 0.5
 # A model whose margins settle more slowly than this in a round is quicker to solve on its own Gram matrix.
 _SETTLING = 0.7
@@ -78,8 +78,8 @@ def gram_matrix(values: NDArray[Any], centre: Floats) -> Floats:
 def fit(values: Floats, signs: Floats, cost: float, held: HeldOut) -> Floats:
     """A model for each fold. `values` should be centred, and `signs` are -1 and 1."""
     rows, features = values.shape
-    if 0 < (reach := math.sqrt(cost * values.size) * max(values.max(), -values.min())) < _WEAK:
-        return _fit_magnified(values, signs, cost, held, _MAGNIFIED / reach)
+    if is_weak(values, cost):
+        return _fit_magnified(values, signs, cost, held)
     if rows > features:
         start = Start.solve(values, signs, cost)
         if features < MANY_FEATURES or len(held.models) == 1:
@@ -92,12 +92,22 @@ def fit(values: Floats, signs: Floats, cost: float, held: HeldOut) -> Floats:
     return models
 
 
-def _fit_magnified(values: Floats, signs: Floats, cost: float, held: HeldOut, factor: float) -> Floats:
-    """For values so small that w . x is lost beside the margin of 1.
+def is_weak(values: Floats, cost: float) -> bool:
+    """Whether the values are so small that w . x could be lost beside the margin of 1."""
+    return 0 < _strength(values, cost) < _WEAK
 
-    While no w . x comes near 1, the alphas do not depend on the scale. So w is linear in it, and b lies a multiple of
-    its square from the larger class's sign.
+
+def _strength(values: Floats, cost: float) -> float:
+    """The root of a bound on w . x."""
+    return math.sqrt(cost * values.size) * float(max(values.max(), -values.min()))
+
+
+def _fit_magnified(values: Floats, signs: Floats, cost: float, held: HeldOut) -> Floats:
+    """While no w . x comes near 1, the alphas do not depend on the scale of the values.
+
+    So w is linear in that scale, and b lies a multiple of its square from the larger class's sign.
     """
+    factor = _MAGNIFIED / _strength(values, cost)
     models = fit(values * factor, signs, cost, held)
     larger = np.sign([held.training(model) @ signs for model in range(len(models))])
     return np.column_stack([models[:, :-1] / factor, larger + (models[:, -1] - larger) / factor / factor])

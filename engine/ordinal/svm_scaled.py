@@ -69,32 +69,33 @@ class ScaledFolds:
     def fit(self, signs: Floats, cost: float) -> Floats:
         """For each fold, the slopes along the features in their own units, then the decision at the origin."""
         rows, features = self.values.shape
-        if rows > features:
-            return self._fit_narrow(signs, cost)
-        models, training = self._fit_together(signs, cost), self.held.training()
+        scaled = self.centred if self.gaps is None else self.centred + self.gaps * (self.whole.mean - self.origin)
+        training, scaled = self.held.training(), scaled * self.whole.factor
+        if svm.is_weak(scaled, cost):
+            models = np.full((len(training), features + 1), np.nan)
+        else:
+            models = (self._fit_narrow if rows > features else self._fit_together)(scaled, signs, cost)
         for fold in np.flatnonzero(np.isnan(models[:, -1])).tolist():
             own = np.flatnonzero(training[fold])
             [model] = svm.fit(self._own(fold).apply(self.values, own), signs[own], cost, HeldOut.nothing(len(own)))
             models[fold] = self._unscaled(fold, model)
         return models
 
-    def _fit_narrow(self, signs: Floats, cost: float) -> Floats:
+    def _fit_narrow(self, scaled: Floats, signs: Floats, cost: float) -> Floats:
         """Each fold starts from the solution on all rows, moved into its own features."""
         rows = np.arange(len(signs))
-        start = svm.Start.solve(self.whole.apply(self.values, rows), signs, cost)
+        start = svm.Start.solve(scaled, signs, cost)
         slopes = start.model[:-1] * self.whole.factor
-        biases = start.model[-1] + (self.shifts + (self.origin - self.whole.mean)) @ slopes
+        biases = start.model[-1] + self.shifts @ slopes
         models = np.column_stack([slopes / np.where(self.factors > 0, self.factors, np.inf), biases])
         for fold, moved in enumerate(models):
-            scaled = self._own(fold).apply(self.values, rows)
-            [model] = replace(start, model=moved).fit(scaled, signs, cost, self.held.only([fold]))
+            own = self._own(fold).apply(self.values, rows)
+            [model] = replace(start, model=moved).fit(own, signs, cost, self.held.only([fold]))
             models[fold] = self._unscaled(fold, model)
         return models
 
-    def _fit_together(self, signs: Floats, cost: float) -> Floats:
+    def _fit_together(self, scaled: Floats, signs: Floats, cost: float) -> Floats:
         """From one Gram matrix, that of all rows, which those of the folds are near. NaN where one is too far."""
-        scaled = self.centred if self.gaps is None else self.centred + self.gaps * (self.whole.mean - self.origin)
-        scaled = scaled * self.whole.factor
         duals = svm.fit_gram(scaled @ scaled.T, signs, cost, self.held.training(), own_products=self._products)
         return np.column_stack([self._slopes(duals[:, :-1]), duals[:, -1]])
 

@@ -140,8 +140,11 @@ def test_folds_with_many_features_equal_those_of_the_active_set(kind):
         assert not np.isnan(svm._pivot_near_margin(values, signs, 1.0, held, start)).all()
 
 
-def test_a_shared_gram_matrix_of_tiny_values_leaves_the_bias_midway():
-    values, folds = np.random.default_rng(0).normal(size=(400, 50)) * 1e-12, np.full((1, 400), -1, np.int32)
+@pytest.mark.parametrize("gaps", [0, 40])
+@pytest.mark.parametrize("features", [3, 50])
+def test_tiny_values_leave_the_bias_midway_whichever_way_a_pair_is_solved(features, gaps):
+    values, folds = np.random.default_rng(0).normal(size=(400, features)) * 1e-12, np.full((1, 400), -1, np.int32)
+    values[: 10 * gaps : 10, 0] = np.nan
     trainer = Trainer(values, Learner(cost=0.001), 20)
     for rows in np.arange(400).reshape(-1, 2, 10):
         assert np.abs(trainer.decisions(*rows, folds, [0])).max() < 1e-20
@@ -181,12 +184,13 @@ def test_folds_with_features_of_their_own_equal_those_prepared_one_by_one(kind, 
 
 
 @pytest.mark.parametrize(("scale", "missing"), [(True, 0), (True, 0.1), (False, 0.1)])
-def test_one_gram_matrix_serves_the_scaled_folds_of_expression_like_data(scale, missing):
+def test_one_gram_matrix_serves_the_scaled_folds_of_expression_like_data(scale, missing, monkeypatch):
     rng = np.random.default_rng(0)
     values = rng.lognormal(size=(60, 3000)) + rng.normal(size=(60, 3)) @ rng.normal(size=(3, 3000))
     values[rng.random(values.shape) < missing] = np.nan
     held = svm.HeldOut((np.arange(60, dtype=np.int32) % 10)[None], np.array([[0, fold] for fold in range(10)]))
-    assert not np.isnan(ScaledFolds.of(values, held, scale)._fit_together(np.repeat([-1.0, 1.0], 30), 1.0)).any()
+    monkeypatch.setattr(svm, "fit", lambda *_: pytest.fail("a fold was solved on its own"))
+    assert np.isfinite(ScaledFolds.of(values, held, scale).fit(np.repeat([-1.0, 1.0], 30), 1.0)).all()
 
 
 @pytest.mark.parametrize("size", [1e-3, 1e-5, 1e-9, 1e-17, 1e-150])
