@@ -5,6 +5,7 @@ from contextlib import suppress
 import pytest
 
 import orderwood
+from orderwood.storage.journal import Journal
 from support.cluster import HEAD, Cluster
 from support.commands import answers, finish, offline, require_namespaces, run, start, wait_for
 
@@ -22,8 +23,11 @@ def cluster(tmp_path, tmp_path_factory):
 
 
 def units_done(store):
+    """With those still in the journal, since a busy machine files them seldom."""
     with suppress(orderwood.OrderwoodError):
-        return orderwood.sql("SELECT max(units_computed) FROM runs WHERE status = 'running'", store=store)[0][0].as_py()
+        filed = orderwood.sql("SELECT max(units_computed) FROM runs WHERE status = 'running'", store=store)[0][0]
+        waiting = (rows.num_rows for journal in Journal.beside(store) for rows in journal.rows("units"))
+        return (filed.as_py() or 0) + sum(waiting)
 
 
 def workers_named(notices):
