@@ -34,6 +34,7 @@ def workers_named(notices):
     return set(re.findall(r"([\d.]+) did", notices))
 
 
+@pytest.mark.slow
 def test_three_nodes_share_both_experiments_and_the_loss_of_one_changes_no_row(cluster, store, tmp_path):
     alone = tmp_path / "alone.duckdb"
     for experiment in (COMPARE, SCREEN):
