@@ -1,20 +1,14 @@
 PYTHON ?= python3
 BIN := .venv/bin
-READY := .venv/.installed .venv/.kernels
-KERNELS := $(wildcard engine/ordinal/machine.py engine/ordinal/s*.py engine/hierarchy/forest_*.py)
+READY := .venv/.installed
 
-.PHONY: install demo test test-slow lint bench
+.PHONY: install demo test test-release test-slow lint bench
 
 install: $(READY)
 
-.venv/.installed: pyproject.toml constraints.txt
+$(READY): pyproject.toml constraints.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
-	touch $@
-
-# numba's cache does not notice a change in a file that a kernel calls into.
-.venv/.kernels: $(KERNELS) | .venv/.installed
-	rm -f engine/*/__pycache__/*.nb[ci]
 	touch $@
 
 demo: $(READY)
@@ -23,6 +17,9 @@ demo: $(READY)
 
 test: $(READY)
 	$(BIN)/pytest --numprocesses 2 --dist worksteal
+
+test-release: $(READY)
+	$(BIN)/pytest -m release
 
 test-slow: $(READY)
 	$(BIN)/pytest -m slow

@@ -39,7 +39,7 @@ def through_the_driver(units: int, unit_seconds: float, ray: str, per_piece: int
             list(session.runtime.map(Waiting(0.2), [[0]] * 10))
             wall, cpu = time.perf_counter(), time.process_time()
             plan = [Unit(digest(at), at, at // per_piece) for at in range(units)]
-            assert sum(1 for _ in session.train(Waiting(unit_seconds), plan, "")) == units
+            assert sum(1 for _ in session.train(Waiting(unit_seconds), plan, lambda done: None)) == units
             session.writer.file()
             return time.perf_counter() - wall, time.process_time() - cpu
 

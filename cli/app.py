@@ -9,6 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
+from orderwood import capacity
 from orderwood.cli import comparing, findings, models, records, reporting, retraining, screening
 from orderwood.cli.output import notice
 from orderwood.errors import InputError, OrderwoodError
@@ -54,7 +55,7 @@ def main() -> None:
     try:
         app(prog_name="orderwood")
     except (OrderwoodError, OSError, MemoryError) as error:
-        notice(f"Error: {str(error) or 'out of memory.'}")
+        notice(f"Error: {capacity.out_of_memory() if isinstance(error, MemoryError) else error}")
         sys.exit(2 if isinstance(error, InputError) else 1)
     finally:
         gc.freeze()

@@ -13,6 +13,7 @@ from orderwood.cli.options import Format, FormatOption, RunArgument, StoreOption
 from orderwood.cli.output import cell, notice, print_table, say
 from orderwood.cli.retraining import print_retrained
 from orderwood.cli.screening import print_screen
+from orderwood.errors import printable
 
 app = typer.Typer()
 _PANEL = "The store"
@@ -87,10 +88,19 @@ def export(
 
 
 @app.command(rich_help_panel=_PANEL, epilog="Example: `orderwood delete 3`")
-def delete(run: RunArgument, store: StoreOption = None) -> None:
-    """Delete a run, the runs made from it, and the training that no other run uses."""
-    deleted = orderwood.delete(run, store=store)
-    say(f"Deleted run {', '.join(map(str, deleted))}. `orderwood compact` gives the space back to the disk.")
+def delete(
+    run: RunArgument,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Delete the runs made from it too, without asking.")] = False,
+    store: StoreOption = None,
+) -> None:
+    """Delete a run, and the training that no other run uses. It asks before it deletes the runs made from it."""
+
+    def agreed(what: str) -> bool:
+        if yes:
+            notice(what)
+        return yes or (sys.stdin.isatty() and typer.confirm(f"{printable(what)} Go on?", err=True))
+
+    say(f"Deleted run {', '.join(map(str, orderwood.delete(run, yes=agreed, store=store)))}.")
 
 
 @app.command(rich_help_panel=_PANEL, epilog="Example: `orderwood compact --store old.duckdb`")

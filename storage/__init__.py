@@ -1,1 +1,1 @@
-"""The DuckDB store: schema, memo, runs and read-only queries."""
+"""The DuckDB store: schema, migrations, memo, runs and read-only queries."""

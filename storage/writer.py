@@ -13,9 +13,10 @@ import pyarrow as pa
 from numpy.typing import ArrayLike
 
 from orderwood.errors import OrderwoodError
-from orderwood.storage.database import StoreLockedError, disk_errors
-from orderwood.storage.journal import Journal, quoted
-from orderwood.storage.store import Store, run_tables
+from orderwood.storage.database import StoreLockedError, explained
+from orderwood.storage.filing import CLOSED, LOST
+from orderwood.storage.journal import Journal
+from orderwood.storage.store import Store
 
 _GATHER_SECONDS = 0.05
 _LEAST_PAUSE = 2.0
@@ -38,7 +39,7 @@ class RunWriter:
         self._refusals = 0
         self._units: list[tuple[bytes, bytes]] = []
         self._turn = threading.RLock()
-        with disk_errors(store.path):
+        with explained(store.path):
             self._journal = Journal.start(store.path)
         self._next_filing = 0.0
 
@@ -60,41 +61,38 @@ class RunWriter:
             self._units += zip(keys, results, strict=True)
         self._file_if_due(sum(map(len, results)))
 
-    def copy_answer(self, key: bytes) -> list[str] | None:
-        """Take the results of a finished run with this key, and return its notices. `None` if there is none at hand."""
-        self.record["answer_key"] = key
-        with suppress(StoreLockedError), disk_errors(self.store.path), self.store.writing(patience=0.1) as connection:
-            for own, earlier, units, notices in connection.execute(
-                "SELECT own.run_id, done.run_id, done.units_computed + done.units_reused, done.notices"
-                " FROM run_log own, run_log done"
-                " WHERE own.token = ? AND done.answer_key = ? AND done.status = 'done' LIMIT 1",
-                [self._journal.token, key],
-            ).fetchall():
-                connection.begin()
-                for table in map(quoted, set(run_tables(connection)) - {"run_log"}):
-                    rows = f"SELECT * REPLACE ({own} AS run_id) FROM {table} WHERE run_id = {earlier}"
-                    connection.execute(f"INSERT INTO {table} {rows}")
-                connection.commit()
-                self.record["units_reused"] = units
-                return list(notices or ())
-        return None
-
     def finish(self) -> int:
         """Mark the run as done, and return its number once all of it is in the store."""
         self._end("done")
         try:
-            return self.store.settle()[self._journal.token]
+            run_id = self._settle(None)
         except StoreLockedError as error:
             raise OrderwoodError(
                 f"{error} The run is finished, and its results are safe in {self._journal.folder}. "
                 "Close that program; the next Orderwood command moves them into the store."
             ) from None
+        self.store.compact_if_wasteful()
+        return run_id
 
     def abandon(self, status: str) -> None:
         """End as `interrupted`, `failed` or `refused`. What cannot be filed now, the next command files."""
         with suppress(OrderwoodError):
             self._end(status)
             self.store.settle(patience=1)
+
+    def _settle(self, patience: float | None) -> int:
+        """The run's number, once its entries are filed. Stops a run that can no longer be stored whole."""
+        if not self.store.path.exists():
+            self.store.prepare()
+        with self.store.writing(patience) as opened:
+            found = opened.connection.execute(
+                "SELECT run_id, entries FROM run_log WHERE token = ?", [self._journal.token]
+            ).fetchall()
+        if not found and (parent := self.record.get("parent_id")):
+            raise OrderwoodError(f"Run {parent} was deleted meanwhile, so nothing can be made from it. Screen again.")
+        if not found or found[0][1] == CLOSED:
+            raise OrderwoodError(LOST)
+        return int(found[0][0])
 
     def _end(self, status: str) -> None:
         self.record["status"] = status
@@ -104,7 +102,7 @@ class RunWriter:
             self._journal.release()
 
     def _append(self, table: str, rows: pa.Table) -> None:
-        with self._turn, disk_errors(self.store.path):
+        with self._turn, explained(self.store.path):
             self._journal.append(table, rows)
 
     def _append_units(self) -> None:
@@ -133,7 +131,7 @@ class RunWriter:
         started = time.monotonic()
         self._append_record()
         try:
-            self.store.settle(patience=0.1)
+            self._settle(patience=0.1)
             self._refusals = 0
         except StoreLockedError as error:
             self._refusals += 1

@@ -23,3 +23,10 @@ def store(tmp_path, monkeypatch):
     path = tmp_path / "store.duckdb"
     monkeypatch.setenv("ORDERWOOD_STORE", str(path))
     return path
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.get_closest_marker("release"):
+            item.add_marker("slow")

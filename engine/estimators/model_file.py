@@ -8,18 +8,17 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
-from secrets import token_hex
 from tokenize import TokenError
 from typing import Any, TypeVar
-from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile, is_zipfile
+from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 
 import numpy as np
 from numpy.typing import NDArray
 
-from orderwood.errors import InputError, OrderwoodError
+from orderwood.errors import InputError
+from orderwood.outputs import MODEL_HEADER, check_output, is_model, is_replaced, writing
 
 FORMAT = 1
-_HEADER = "orderwood-model.json"
 _DAMAGE = (
     ArithmeticError,
     BadZipFile,
@@ -46,41 +45,22 @@ class Contents:
 
 def check_destination(path: str | os.PathLike[str]) -> Path:
     """Refuse, before any training, a place where a model cannot go or where it would replace something else."""
-    path = Path(path)
-    if not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
-        raise InputError(f"Cannot write the model: {path.parent} is not a folder that you can write to.")
-    if path.exists() and not (path.is_file() and (not path.stat().st_size or _is_model(path))):
+    path = check_output(path)
+    if is_replaced(path) and path.stat().st_size and not is_model(path):
         raise InputError(f"{path} exists and is not an Orderwood model, so it was left alone. Choose another name.")
     return path
-
-
-def _is_model(path: Path) -> bool:
-    if not is_zipfile(path):
-        return False
-    with ZipFile(path) as archive:
-        return _HEADER in archive.namelist()
 
 
 def write(path: str | os.PathLike[str], contents: Contents) -> None:
     """Write a model whole or not at all. The same model always gives the same bytes."""
     path = check_destination(path)
     header = {"format": FORMAT, "written_by": version("orderwood"), "kind": contents.kind, "model": contents.header}
-    partial = path.with_name(f".{token_hex(8)}.partial")
-    try:
-        with partial.open("xb") as file:
-            with ZipFile(file, "w", ZIP_DEFLATED, compresslevel=1) as archive:
-                with archive.open(_HEADER, "w") as member:
-                    member.write(json.dumps(header, allow_nan=False).encode())
-                for name, array in contents.arrays.items():
-                    with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                        np.lib.format.write_array(member, array, allow_pickle=False)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    except OSError as error:
-        raise OrderwoodError(f"Cannot write the model to {path}: {error.strerror}.") from None
-    finally:
-        partial.unlink(missing_ok=True)
+    with writing(path) as file, ZipFile(file, "w", ZIP_DEFLATED, compresslevel=1) as archive:
+        with archive.open(MODEL_HEADER, "w") as member:
+            member.write(json.dumps(header, allow_nan=False).encode())
+        for name, array in contents.arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, array, allow_pickle=False)
 
 
 def read(path: str | os.PathLike[str], builders: Mapping[str, Callable[[Contents], Model]]) -> Model:
@@ -89,14 +69,14 @@ def read(path: str | os.PathLike[str], builders: Mapping[str, Callable[[Contents
     if not path.is_file():
         raise InputError(f"There is no model file {path}. `orderwood fit` writes one.")
     try:
-        if not _is_model(path):
+        if not is_model(path):
             raise Refusal(f"{path} is not an Orderwood model, or is cut short. `orderwood fit` writes one.")
         with ZipFile(path) as archive:
-            header = json.loads(archive.read(_HEADER))
+            header = json.loads(archive.read(MODEL_HEADER))
             if header["format"] > FORMAT or header["kind"] not in builders:
                 raise Refusal(f"{path} was written by Orderwood {header['written_by']}. Upgrade to read it.")
             arrays = {
-                name.removesuffix(".npy"): _array(archive, name) for name in archive.namelist() if name != _HEADER
+                name.removesuffix(".npy"): _array(archive, name) for name in archive.namelist() if name != MODEL_HEADER
             }
         return builders[header["kind"]](Contents(header["kind"], header["model"], arrays))
     except Refusal as refusal:

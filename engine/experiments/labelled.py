@@ -9,13 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from orderwood import datasets
+from orderwood import capacity, datasets
 from orderwood.datasets.dataset import Annotations, Dataset
 from orderwood.datasets.reading import Reading
-from orderwood.errors import InputError
+from orderwood.errors import InputError, counted
 from orderwood.experiments.keys import digest
 from orderwood.hierarchy.dag import LabelSets
 from orderwood.hierarchy.decompositions import Task
+
+_BYTES_PER_VALUE = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +39,16 @@ class Labelled:
         if not len(label_sets.labels):
             raise InputError(f"{self.dataset.name}: no example has a label. New examples go to `orderwood predict`.")
         return Task(hierarchy, label_sets.dense(), hierarchy.weights(weight_base))
+
+    def check_size(self, what: str, bytes_per_label: int) -> None:
+        """Refuse work that takes so many bytes for each example and label, beside the index of the features."""
+        (examples, features), labels = self.dataset.values.shape, len(self.annotations.hierarchy)
+        filled = np.count_nonzero(self.dataset.values)
+        capacity.require_memory(
+            f"{what} of {examples:,} examples, {counted(features, 'feature')} and {counted(labels, 'label')}",
+            capacity.RUN_BYTES + _BYTES_PER_VALUE * filled + bytes_per_label * examples * labels,
+            "Leave out rare labels with --min-examples, or keep fewer examples or features.",
+        )
 
     def digest(self) -> bytes:
         dataset, sets = self.dataset, self.annotations.label_sets

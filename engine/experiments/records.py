@@ -1,7 +1,9 @@
 """What the store holds: list, open, query, export and delete runs."""
 
 import importlib
+import json
 import os
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,8 +12,9 @@ import pyarrow as pa
 from orderwood.errors import InputError, OrderwoodError
 from orderwood.experiments.run import Run
 from orderwood.experiments.settings import StorePath
+from orderwood.outputs import check_output, is_model
 from orderwood.storage import upkeep
-from orderwood.storage.store import Store
+from orderwood.storage.store import Store, copy_targets
 
 # Each kind of run, and the public name of its result class.
 _RESULTS = {
@@ -49,7 +52,10 @@ def open_run(run: Run | int | str = "last", *, store: StorePath = None) -> Run:
 
 def sql(query: str, *, store: StorePath = None, allow_files: bool = False) -> pa.Table:
     """Query the store's views. Nothing can be changed, and no file or network is reached unless `allow_files`."""
-    return Store(store).sql(query, allow_files=allow_files)
+    opened = Store(store)
+    for target in copy_targets(query):
+        check_replaceable(target, opened)
+    return opened.sql(query, allow_files=allow_files)
 
 
 def export(
@@ -63,25 +69,55 @@ def export(
     """Write one of a run's tables as CSV, JSON or Parquet: the `format`, else what the name of `output` ends in."""
     from orderwood.experiments import tables
 
-    path = Path(output)
-    form = format or path.suffix.lstrip(".").lower()
+    form = format or Path(output).suffix.lstrip(".").lower()
     if form not in ("csv", "json", "parquet"):
-        raise InputError(f"Cannot tell the format of {path}. End its name in .csv, .json or .parquet.")
+        raise InputError(f"Cannot tell the format of {output}. End its name in .csv, .json or .parquet.")
     opened = run.store if isinstance(run, Run) else Store(store)
-    if path.resolve() == opened.path:
-        raise InputError(f"{path} is the store itself. Name another file.")
+    path = check_replaceable(output, opened)
     with opened.reading():
         rows = open_run(run, store=store).table(table)
     tables.write_file(rows, path, form)
     return path
 
 
-def delete(run: Run | int | str, *, store: StorePath = None) -> list[int]:
-    """Delete a run, the runs made from it, and the training that no other run uses. Returns their numbers."""
+def check_replaceable(output: str | os.PathLike[str], store: Store) -> Path:
+    """Refuse to write over a store, a model, or a file that any run of `store` has read."""
+
+    def inputs() -> Iterator[str]:
+        for source, settings in zip(
+            *store.query("SELECT source, settings FROM runs").to_pydict().values(), strict=True
+        ):
+            for value in (source, *json.loads(settings or "{}").values()):
+                names = value if isinstance(value, list) else [value]
+                yield from (name for name in names if isinstance(name, str) and Path(name).is_absolute())
+
+    path = check_output(output, inputs())
+    if is_model(path):
+        raise InputError(f"{path} is a model, and was left as it is. Name another file.")
+    return path
+
+
+def delete(run: Run | int | str, *, yes: bool | Callable[[str], bool] = False, store: StorePath = None) -> list[int]:
+    """Delete a run, the runs made from it, and the training that no other run uses. Returns the runs' numbers.
+
+    Parameters
+    ----------
+    yes
+        Needed where runs were made from it. A function is given a sentence that names them, and decides.
+    """
     found = open_run(run, store=store)
-    return upkeep.delete(found.store, found.run_id)
+    family = found.query(upkeep.FAMILY).to_pylist()
+    if len(family) > 1:
+        named = {row["run_id"]: "run {run_id} ({kind} of {dataset})".format_map(row) for row in family}
+        what = f"Deleting {named.pop(found.run_id)} also deletes what was made from it: {', '.join(named.values())}."
+        if not (yes(what) if callable(yes) else yes):
+            raise InputError(
+                f"{what} Nothing was deleted. To delete them all, give --yes (in Python, yes=True); to delete one of "
+                "those alone, give its number."
+            )
+    return upkeep.delete(found.store, found.run_id, [row["run_id"] for row in family])
 
 
 def compact(*, store: StorePath = None) -> tuple[int, int]:
     """Give the store's free space back to the disk. Returns its size in bytes before and after."""
-    return upkeep.compact(Store(store))
+    return Store(store).compact()

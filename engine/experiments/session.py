@@ -1,32 +1,36 @@
 """The one path of every experiment: look units up, run the missing ones, and store the run."""
 
-import inspect
 import json
 import os
 import platform
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import version
 from itertools import groupby
-from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
 
-from orderwood.errors import InputError
+from orderwood import capacity
+from orderwood.errors import InputError, OrderwoodError
+from orderwood.experiments.derived import Recorder, Write, replay
 from orderwood.experiments.keys import digest
 from orderwood.experiments.settings import Resources
-from orderwood.runtime.compiling import compile_progress
+from orderwood.jit.progress import compile_progress
 from orderwood.runtime.job import Job
 from orderwood.runtime.monitor import Monitor
 from orderwood.runtime.runtime import Runtime, is_job_scratch
+from orderwood.sources import source_digest
 from orderwood.storage.store import Store
 from orderwood.storage.writer import RunWriter
 
 Spec = TypeVar("Spec")
+
+# About what a planned unit takes in memory.
+UNIT_BYTES = 600
 
 _LIBRARIES = ("numpy", "numba", "scipy", "scikit-learn", "ray", "duckdb", "pyarrow")
 _RECALL_BYTES = 1 << 27
@@ -76,7 +80,6 @@ class Session:
                 f"The store {self.store.path} would be deleted with this Ray job's working folder. "
                 "Give --store, or ORDERWOOD_STORE, an absolute path on a disk that lasts."
             )
-        self._planned = 0
 
     @contextmanager
     def recording(
@@ -108,79 +111,91 @@ class Session:
         )
         try:
             self.writer.file()
-            with self.runtime, compile_progress(self.monitor):
+            with self.runtime, compile_progress(self.monitor.stage):
                 yield self.writer
         except InputError:
             self.writer.abandon("refused")
             raise
         except Exception as error:
-            self.monitor.notices.append(str(error))
+            explained = OrderwoodError(capacity.out_of_memory()) if isinstance(error, MemoryError) else error
+            self.monitor.notices.append(str(explained))
             self.writer.abandon("failed")
-            raise
+            if explained is error:
+                raise
+            raise explained from error
         except BaseException:
             self.writer.abandon("interrupted")
             raise
-        self.run_id = self.writer.finish()
-
-    def has_answered(self, *inputs: Any) -> bool:
-        """Whether the same code has done this very run before, in which case its results are now this run's too.
-
-        `inputs` are whatever else decides the results, beside the recorded settings and the data's digest.
-        """
-        record = {name: value for name, value in self.writer.record.items() if name != "started_at"}
-        notices = self.writer.copy_answer(digest(record, _source_stamp(), *inputs))
-        for text in (notices or [])[len(self.monitor.notices) :]:
-            self.monitor.notice(text)
-        return notices is not None
+        with self.monitor.stage("Storing"):
+            self.run_id = self.writer.finish()
 
     def train(
-        self, job: Job[list[Spec], list[bytes]], units: Sequence[Unit[Spec]], title: str
+        self,
+        job: Job[list[Spec], list[bytes]],
+        units: Sequence[Unit[Spec]],
+        report: Callable[[float], None],
+        places: pa.Table | None = None,
     ) -> Iterator[tuple[Unit[Spec], bytes]]:
-        """Yield every unit with its result, in any order, training only those that the memo lacks."""
+        """Yield every unit with its result, in any order, training only those that the memo lacks.
+
+        `report` is told the share of those that is done. `places` has a row of `run_units` for each unit, by which
+        the run finds it again.
+        """
         keys = [unit.key or os.urandom(16) for unit in units]
-        self._claim(keys)
+        self._claim(keys, places)
         missing = set(range(len(units)))
         for at, result in self._recall(keys):
             missing.remove(at)
             self.writer.record["units_reused"] += 1
             yield units[at], result
-        batches = (list(places) for _, places in groupby(sorted(missing), lambda at: units[at].batch))
-        pieces = [(places, [units[at].spec for at in places]) for places in batches]
+        batches = (list(batch) for _, batch in groupby(sorted(missing), lambda at: units[at].batch))
+        pieces = [(batch, [units[at].spec for at in batch]) for batch in batches]
         done = 0
-        with self.monitor.stage(title, len(missing)) as report:
-            for (places, _), results in self.runtime.map(_Batches(job), pieces, actors=True):
-                self.writer.record["units_computed"] += len(places)
-                self.writer.write_units([keys[at] for at in places], results)
-                report(done := done + len(places))
-                yield from zip((units[at] for at in places), results, strict=True)
+        for (batch, _), results in self.runtime.map(_Batches(job), pieces, actors=True):
+            self.writer.record["units_computed"] += len(batch)
+            self.writer.write_units([keys[at] for at in batch], results)
+            report((done := done + len(batch)) / len(missing))
+            yield from zip((units[at] for at in batch), results, strict=True)
 
-    def adopt(self, results: Sequence[bytes]) -> None:
+    def derive(self, inputs: bytes, work: Callable[[Write], None], units: Sequence[Unit[Any]] = ()) -> None:
+        """Write the rows that `work` writes, such as those of a search. They are a unit too, unless they are many.
+
+        `inputs` is a digest of all that decides them beside the code, and `units` are those that `work` would train.
+        """
+        keys = [unit.key or os.urandom(16) for unit in units]
+        key = digest("derived", source_digest(), _libraries(), inputs, b"".join(keys))
+        if stored := self.store.recall([key]).get(key):
+            self._claim([key, *keys])
+            if len(self.store.sizes([key, *keys])) == len({key, *keys}):
+                self.writer.record["units_reused"] += len(keys)
+                replay(stored, self.writer.write)
+                return
+        recorder = Recorder(self.writer.write)
+        work(recorder.write)
+        if packed := recorder.packed() or stored:
+            self._claim([key])
+            self.writer.write_units([key], [packed])
+
+    def adopt(self, results: Sequence[bytes], places: pa.Table) -> None:
         """Keep results that were computed elsewhere as the run's units."""
         keys = [digest("adopted", result) for result in results]
-        self._claim(keys)
+        self._claim(keys, places)
         by_key = dict(zip(keys, results, strict=True))
-        for key in self._known(list(by_key)):
+        for key in self.store.sizes(list(by_key)):
             del by_key[key]
         if by_key:
             self.writer.write_units(list(by_key), list(by_key.values()))
 
-    def _claim(self, keys: Sequence[bytes]) -> None:
-        """Note the run's units in the order of its plan: it reads them back by that, and they last as long as it."""
+    def _claim(self, keys: Sequence[bytes], places: pa.Table | None = None) -> None:
+        """Note the units that the run rests on. `delete` files every journal first, so from now on it spares them."""
         for start in range(0, len(keys), _UNITS_PER_ENTRY):
-            part = pa.array(keys[start : start + _UNITS_PER_ENTRY], pa.binary())
-            self.writer.write("run_units", {"position": self._planned + np.arange(len(part)), "key": part})
-            self._planned += len(part)
-
-    def _known(self, keys: Sequence[bytes]) -> dict[bytes, int]:
-        """The sizes of the stored results. Once the run's claim is filed, no `delete` can take them away."""
-        if not self.store.sizes(keys):
-            return {}
-        self.writer.file()
-        return self.store.sizes(keys)
+            column = pa.array(keys[start : start + _UNITS_PER_ENTRY], pa.binary())
+            rows = pa.table({"key": column}) if places is None else places.slice(start, len(column))
+            self.writer.write("run_units", rows if places is None else rows.append_column("key", column))
 
     def _recall(self, keys: Sequence[bytes]) -> Iterator[tuple[int, bytes]]:
         """The stored results, fetched in portions of bounded size."""
-        sizes = self._known(keys)
+        sizes = self.store.sizes(keys)
         known = [at for at, key in enumerate(keys) if key in sizes]
         portion_of = np.cumsum([sizes[keys[at]] for at in known]) // _RECALL_BYTES
         for portion in np.split(np.array(known, int), np.flatnonzero(np.diff(portion_of)) + 1) if known else ():
@@ -191,14 +206,6 @@ class Session:
 @cache
 def _libraries() -> str:
     return json.dumps({"python": platform.python_version()} | {name: version(name) for name in _LIBRARIES})
-
-
-@cache
-def _source_stamp() -> bytes:
-    """Differs after any change to Orderwood's own files, which a version number does not promise."""
-    engine, store = (Path(inspect.getfile(part)) for part in (Session, Store))
-    files = sorted({*engine.parents[1].rglob("*.py"), *store.parent.rglob("*.py"), *store.parent.rglob("*.sql")})
-    return digest([(status.st_size, status.st_mtime_ns) for status in map(Path.stat, files)])
 
 
 def _plain(value: object) -> object:

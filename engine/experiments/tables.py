@@ -1,11 +1,10 @@
 """Write a table as CSV, JSON or Parquet."""
 
+import io
 import json
 import math
-import os
 import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from decimal import Decimal
 from functools import lru_cache
 from itertools import chain
@@ -15,7 +14,7 @@ from typing import Any, TextIO
 import pyarrow as pa
 from pyarrow import compute
 
-from orderwood.errors import InputError
+from orderwood import outputs
 from orderwood.experiments.columns import text_column
 
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
@@ -48,27 +47,14 @@ def write_json(table: pa.Table, stream: TextIO) -> None:
 
 def write_file(table: pa.Table, path: Path, form: str) -> None:
     """In the `form` ``csv``, ``json`` or ``parquet``."""
-    with replacing(path) as draft:
+    with outputs.writing(path) as stream:
         if form == "parquet":
             from pyarrow import parquet
 
-            parquet.write_table(table, draft)
+            parquet.write_table(table, stream)
         else:
-            with draft.open("w", encoding="utf-8", newline="") as stream:
-                (write_csv if form == "csv" else write_json)(table, stream)
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A draft that takes the place of `path` only if the block succeeds."""
-    if path.is_dir() or not path.parent.is_dir():
-        raise InputError(f"Cannot write {path}: name a file in a folder that exists.")
-    draft = path.with_name(f".{path.name}.{os.getpid()}.draft")
-    try:
-        yield draft
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+            with io.TextIOWrapper(stream, "utf-8", newline="") as text:
+                (write_csv if form == "csv" else write_json)(table, text)
 
 
 def _slices(table: pa.Table) -> Iterator[pa.Table]:

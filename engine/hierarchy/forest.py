@@ -19,13 +19,13 @@ from orderwood.hierarchy.forest_grades import GradeScorer
 from orderwood.hierarchy.forest_grower import Room, Rules, Sample, grow_trees
 from orderwood.hierarchy.forest_index import for_prediction, prepare
 from orderwood.hierarchy.forest_levels import LevelScorer
-from orderwood.hierarchy.forest_machine import read_only
 from orderwood.hierarchy.forest_node import MEMBER, PARTS, Node
 from orderwood.hierarchy.forest_pairs import PairScorer
 from orderwood.hierarchy.forest_ranks import RankScorer
 from orderwood.hierarchy.forest_settings import ForestSettings
 from orderwood.hierarchy.forest_trees import ITEM, LEAF, NODE, ONE, Forest
-from orderwood.hierarchy.forest_vectors import FLOAT_LANES
+from orderwood.jit.options import read_only
+from orderwood.jit.vectors import FLOAT_LANES
 
 __all__ = [
     "ONE",

@@ -10,10 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orderwood.hierarchy.forest_features import BITS, Table
-from orderwood.hierarchy.forest_machine import Records, inlined_step, span
 from orderwood.hierarchy.forest_node import Facts, Node, Split, threshold_between
 from orderwood.hierarchy.forest_trees import LEFT, RIGHT
-from orderwood.hierarchy.forest_vectors import LANES, any_lane, as_floats, load, store, vectors, zeros
+from orderwood.jit.intrinsics import span
+from orderwood.jit.options import Records, inlined_step
+from orderwood.jit.vectors import LANES, any_lane, as_floats, load, store, vectors, zeros
 
 
 class BitScorer(NamedTuple):
@@ -86,7 +87,7 @@ def _fetch_words(
         word = np.int64(node.members[place].row >> 5) if by_member else place
         store(work.words, place, 0)
         for lane in range(lanes):
-            work.words[place, lane] = bits[np.uint64(work.starts[np.uint64(first + lane)] + word)]
+            work.words[place, lane] = np.int32(bits[np.uint64(work.starts[np.uint64(first + lane)] + word)])
 
 
 @inlined_step

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from orderwood.hierarchy.forest_machine import Records, inlined_step, read_only
+from orderwood.jit.options import Records, inlined_step, read_only
 
 # BITS: at most two values and none missing. DENSE: a cell for each row. SPARSE: a cell for each value but zero.
 BITS, DENSE, SPARSE = range(3)

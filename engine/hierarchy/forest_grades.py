@@ -10,9 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orderwood.hierarchy.forest_features import MISSING_GRADE, MOST_GRADES, Table
-from orderwood.hierarchy.forest_machine import inlined_step, span
 from orderwood.hierarchy.forest_node import Facts, Node, Split, threshold_between
-from orderwood.hierarchy.forest_vectors import LANES, as_floats, load, store, vectors, zeros
+from orderwood.jit.intrinsics import span
+from orderwood.jit.options import inlined_step
+from orderwood.jit.vectors import LANES, as_floats, load, store, vectors, zeros
 
 _MOST_LABELS = 127
 

@@ -13,21 +13,14 @@ from orderwood.hierarchy.forest_bits import BitScorer, best_bit, score_bits
 from orderwood.hierarchy.forest_features import BITS, DENSE, Table, bit_at, value_at
 from orderwood.hierarchy.forest_grades import GradeScorer, best_grade, score_grades
 from orderwood.hierarchy.forest_levels import LevelScorer, best_subset
-from orderwood.hierarchy.forest_machine import (
-    Records,
-    inlined_step,
-    kernel,
-    random_below,
-    random_bits,
-    random_fraction,
-    span,
-    step,
-)
 from orderwood.hierarchy.forest_node import MEMBER, PARTS, Facts, Node, Split
 from orderwood.hierarchy.forest_pairs import MOST_MEMBERS, PairScorer, ask_for_values, best_pair_cut, multiply_members
+from orderwood.hierarchy.forest_random import random_below, random_bits, random_fraction
 from orderwood.hierarchy.forest_ranks import RankScorer, best_threshold, set_missing_aside, sort_members
 from orderwood.hierarchy.forest_terms import profile_members
 from orderwood.hierarchy.forest_trees import BOTH, ITEM, LEAF, LEFT, RIGHT, branch
+from orderwood.jit.intrinsics import span
+from orderwood.jit.options import Records, inlined_step, kernel, step
 
 # Gains closer than this part of a node's sum of squares about zero are equal.
 TOLERANCE = 1e-9
@@ -37,7 +30,7 @@ _NEGLIGIBLE = 1e-280
 # A node's key starts these streams, after the keys of its LEFT and RIGHT child.
 FEATURES, THRESHOLDS, ROUNDING, BOOTSTRAP = range(2, 6)
 
-_WAITING = np.dtype([("key", "u8"), ("at", "i8"), ("depth", "i8"), ("size", "i8")])
+_WAITING = np.dtype([("key", "u8"), ("at", "i8"), ("depth", "i8"), ("members", "i8")])
 
 
 class Sample(NamedTuple):
@@ -112,7 +105,7 @@ def grow_trees(
             if not size:
                 waiting -= 1
                 resumed = room.waiting[waiting]
-                key, at, depth, size = resumed.key, resumed.at, resumed.depth, resumed.size
+                key, at, depth, size = resumed.key, resumed.at, resumed.depth, resumed.members
                 stacked -= size
                 for place in span(0, size):
                     node.members[place] = room.stack[np.uint64(stacked + place)]
@@ -160,7 +153,7 @@ def grow_trees(
 
 @inlined_step
 def _wait(waiting: Any, key: np.uint64, at: int, depth: int, size: int) -> None:
-    waiting.key, waiting.at, waiting.depth, waiting.size = key, at, depth, size
+    waiting.key, waiting.at, waiting.depth, waiting.members = key, at, depth, size
 
 
 @step

@@ -5,12 +5,14 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from orderwood.hierarchy.forest_features import Table
-from orderwood.hierarchy.forest_machine import Floats, inlined_step, random_bits, span, step
 from orderwood.hierarchy.forest_node import Facts, Split
+from orderwood.hierarchy.forest_random import random_bits
 from orderwood.hierarchy.forest_ranks import RankScorer, value_in_order
 from orderwood.hierarchy.forest_terms import BUNDLE, Known, Terms, allowed, gain_of, gains_of
 from orderwood.hierarchy.forest_trees import LEFT, RIGHT
-from orderwood.hierarchy.forest_vectors import (
+from orderwood.jit.intrinsics import span
+from orderwood.jit.options import Floats, inlined_step, step
+from orderwood.jit.vectors import (
     FLOAT_LANES,
     blocks_of,
     first_above,

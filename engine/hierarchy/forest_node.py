@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from orderwood.hierarchy.forest_machine import Records, inlined_step, random_fraction
+from orderwood.hierarchy.forest_random import random_fraction
+from orderwood.jit.options import Records, inlined_step
 
 # Weights are whole numbers of parts of a bootstrap draw. So their sums are exact, and however many values are
 # missing, a draw reaches at most this many leaves.

@@ -11,10 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orderwood.hierarchy.forest_features import DENSE, Table
-from orderwood.hierarchy.forest_machine import Floats, inlined_step, prefetch, span, step
 from orderwood.hierarchy.forest_node import Facts, Node, Split, threshold_between
 from orderwood.hierarchy.forest_terms import BUNDLE, Known, Terms, gains_of
-from orderwood.hierarchy.forest_vectors import (
+from orderwood.jit.intrinsics import prefetch, span
+from orderwood.jit.options import Floats, inlined_step, step
+from orderwood.jit.vectors import (
     FLOAT_LANES,
     any_lane,
     blocks_of,

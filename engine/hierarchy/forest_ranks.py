@@ -6,10 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orderwood.hierarchy.forest_features import DENSE, Table, find_cell
-from orderwood.hierarchy.forest_machine import Floats, Records, count_bits, inlined_step, span
 from orderwood.hierarchy.forest_node import Facts, Node, Split, threshold_between
 from orderwood.hierarchy.forest_terms import BUNDLE, Known, Terms, allowed, gain_of, gains_of, shift
-from orderwood.hierarchy.forest_vectors import (
+from orderwood.jit.intrinsics import count_bits, span
+from orderwood.jit.options import Floats, Records, inlined_step
+from orderwood.jit.vectors import (
     FLOAT_LANES,
     blocks_of,
     first_above,

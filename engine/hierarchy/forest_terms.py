@@ -14,9 +14,10 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from orderwood.hierarchy.forest_machine import Records, inlined_step, span, step
 from orderwood.hierarchy.forest_node import Facts, Node
-from orderwood.hierarchy.forest_vectors import where
+from orderwood.jit.intrinsics import span
+from orderwood.jit.options import Records, inlined_step, step
+from orderwood.jit.vectors import where
 
 # A member's labels that vary in the node weigh `own`. Those that no other member has weigh `alone` and need no term;
 # the terms of the others are `entries[first:last]`.

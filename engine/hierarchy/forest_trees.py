@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from orderwood.errors import InputError
 from orderwood.hierarchy.forest_features import Features, Table, value_at
-from orderwood.hierarchy.forest_machine import Records, inlined_step, kernel, read_only, span
+from orderwood.jit.intrinsics import span
+from orderwood.jit.options import Records, inlined_step, kernel, read_only
 
 # What one tree adds to a sum for a frequency of 1. Sums are integers, so that no grouping of trees can change them.
 ONE = 2**32

@@ -1,9 +1,10 @@
 """Which classifier tells two classes apart, and how it is known in the memo."""
 
 import importlib
+import inspect
 import math
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from copy import deepcopy
 from dataclasses import dataclass
@@ -23,6 +24,7 @@ NAMED: dict[str, tuple[str, dict[str, Any]]] = {
     "logistic-regression": ("sklearn.linear_model.LogisticRegression", {"max_iter": 1000}),
     "rbf-svm": ("sklearn.svm.SVC", {}),
 }
+_OTHER_SEEDS = ("seed", "random_seed", "rng")
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +52,12 @@ class Learner:
     def identity(self) -> str | None:
         """Text that differs whenever the learner could; `None` if its code or state may change unseen."""
         try:
-            return repr((self.scale, self.cost, _describe(self.estimator)))
+            parts = [self.estimator, *self.estimator.get_params().values()] if self.estimator is not None else []
+            # Results from before splitters and the candidates of a search were seeded must not be reused.
+            hidden = [
+                part for part in self._unseeded if not hasattr(part, "get_params") or id(part) not in map(id, parts)
+            ]
+            return repr((self.scale, self.cost, _describe(self.estimator))) + " seeded" * bool(hidden)
         except _UnstableError:
             return None
 
@@ -61,16 +68,15 @@ class Learner:
         return any(type(part).__module__.startswith("sklearn.impute") for part in parts)
 
     @cached_property
-    def _open_states(self) -> list[str]:
-        """The parts whose random state is not set, by name. The estimator's own name is empty."""
-        unset = (name.rpartition("__") for name, value in self.estimator.get_params().items() if value is None)
-        return [owner for owner, _, parameter in unset if parameter == "random_state"]
+    def _unseeded(self) -> list[Any]:
+        return list(_unseeded_parts(self.estimator))
 
     def fresh(self, seed: int) -> Any:
         """A copy of the estimator, in which every random state that was left open is set."""
-        estimator = deepcopy(self.estimator)  # `clone` and `set_params` would add a tenth to a small fit
-        for owner in self._open_states:
-            (estimator.get_params()[owner] if owner else estimator).random_state = seed
+        copies: dict[int, Any] = {}
+        estimator = deepcopy(self.estimator, copies)  # `clone` and `set_params` would add a tenth to a small fit
+        for part in self._unseeded:
+            copies[id(part)].random_state = seed
         return estimator
 
     def checked_once(self) -> AbstractContextManager[None]:
@@ -115,6 +121,26 @@ def _imported(path: str) -> Any:
         ) from None
 
 
+def _unseeded_parts(value: Any) -> Iterator[Any]:
+    """The estimators and shuffling splitters whose random state is not set, wherever they are among the parameters."""
+    inner: Iterable[Any] = ()
+    if isinstance(value, list | tuple | dict):
+        inner = value.values() if isinstance(value, dict) else value
+    elif not isinstance(value, type) and (hasattr(value, "get_params") or hasattr(value, "get_n_splits")):
+        is_estimator = hasattr(value, "get_params")
+        own = value.get_params(deep=False) if is_estimator else vars(value)
+        if own.get("random_state", 0) is None and (is_estimator or own.get("shuffle", True)):
+            yield value
+        inner = own.values()
+    for item in inner:
+        yield from _unseeded_parts(item)
+
+
+def _draws_freely(parameters: Mapping[str, Any]) -> bool:
+    """Whether there is a seed that is left open and that `Learner.fresh` does not know."""
+    return any(parameters.get(name, 0) is None for name in _OTHER_SEEDS)
+
+
 class _UnstableError(Exception):
     pass
 
@@ -130,10 +156,16 @@ def _describe(value: Any) -> Any:
     if isinstance(value, dict):
         return sorted((repr(name), repr(_describe(item))) for name, item in value.items())
     if hasattr(value, "__qualname__") and not hasattr(value, "__self__"):
+        if inspect.isfunction(value):
+            defaults = {name: own.default for name, own in inspect.signature(value).parameters.items()}
+            if _draws_freely(defaults) or defaults.get("random_state", 0) is None:
+                raise _UnstableError
         return _published(value)
     # An estimator that clones itself in its own way, such as a frozen one, carries more than its parameters.
     if hasattr(value, "get_params") and "__sklearn_clone__" not in vars(type(value)):
-        return _published(type(value)), _describe(value.get_params(deep=False))
+        if _draws_freely(parameters := value.get_params(deep=False)):
+            raise _UnstableError
+        return _published(type(value)), _describe(parameters)
     if hasattr(value, "get_n_splits"):
         return _published(type(value)), _describe(vars(value))
     raise _UnstableError

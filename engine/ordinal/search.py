@@ -257,7 +257,7 @@ class _Search:
             bars = np.unique([*wanted.values(), *tops])
             bars = bars[np.linspace(0, len(bars) - 1, self.pace.beams).round().astype(int)]
         else:
-            Beam(self.floor, 1, 1, 1, wanted).run(self.job.bits.read_only())  # compiles here, not in every worker
+            self.job.run((0, Beam(self.floor, 1, 1, 1, wanted)))  # compiles here, not in every worker
             bars = np.linspace(self.floor, BELOW_ONE, self.pace.beams)
         distinct, before = np.unique(bars).tolist(), self.left
         ticks = self.left // (len(distinct) + 1) + 1

@@ -48,11 +48,11 @@ class ClassBits(NamedTuple):
     edges: NDArray[np.uint64]
     follows: NDArray[np.uint64]
 
-    def read_only(self) -> "ClassBits":
-        """The same arrays as they come out of shared memory, so that each kernel compiles once."""
-        for array in self:
-            array.setflags(write=False)
-        return self
+
+def working_bytes(total: NDArray[np.int64]) -> int:
+    """The most that `class_bits` and a walk need for classes with so many predictions: every cell may be mixed."""
+    classes, words = len(total), int((-(-total // 64)).sum())
+    return classes * (classes - 1) // 2 * (4 * classes + 8 * words) + 32 * classes**2 * -(-classes // 64)
 
 
 def class_bits(table: PredictionTable, threshold: float) -> ClassBits:
@@ -70,7 +70,11 @@ def class_bits(table: PredictionTable, threshold: float) -> ClassBits:
     start = np.concatenate([[0], np.cumsum(width)])
     source = _source_bits(table, start)
 
-    goes_up, goes_down, mixed = np.empty((3, pairs, classes), np.bool_)
+    lower, upper = np.searchsorted(table.screened, table.pairs).T
+    pair = np.zeros((classes, classes), np.uint32)
+    pair[lower, upper] = pair[upper, lower] = np.arange(pairs)
+    follows = np.zeros((classes, classes), np.bool_)
+    edges = np.zeros((classes, classes, 2, -(-classes // 64)), np.uint64)
     cell = np.empty((pairs, classes), np.uint32)
     # Pages that are never written take no memory, so room for every cell costs only what the mixed ones need.
     used = int(width.max())
@@ -78,26 +82,20 @@ def class_bits(table: PredictionTable, threshold: float) -> ClassBits:
     words[:used] = 0
     for rows, block in _regrouped(table.bits.reshape(pairs, -1), source):
         higher = np.add.reduceat(np.bitwise_count(block), start[:-1], axis=1, dtype=np.int32)
-        goes_up[rows], goes_down[rows] = higher >= need, total - higher >= need
-        stored = mixed[rows] = (higher > 0) & (higher < total) & (goes_up[rows] | goes_down[rows])
+        goes_up, goes_down = higher >= need, total - higher >= need
+        stored = (higher > 0) & (higher < total) & (goes_up | goes_down)
         ends = used + np.cumsum(stored * width).reshape(stored.shape)
         if ends[-1, -1] > np.iinfo(cell.dtype).max:
             raise InputError("The prediction table is past the 32 GiB that the search takes. Use fewer repeats.")
         cell[rows] = (ends - width) * stored
         words[used : ends[-1, -1]] = block[np.repeat(stored, width, axis=1)]
         used = int(ends[-1, -1])
-
-    lower, upper = np.searchsorted(table.screened, table.pairs).T
-    row = np.arange(pairs)
-    pair = np.zeros((classes, classes), np.uint32)
-    follows = np.zeros((classes, classes), np.bool_)
-    pair[lower, upper] = pair[upper, lower] = row
-    follows[lower, upper] = follows[upper, lower] = goes_down[row, lower] & goes_up[row, upper]
-    edges = np.zeros((classes, classes, 2, -(-classes // 64)), np.uint64)
-    edges[lower, upper, MIXED] = edges[upper, lower, MIXED] = pack_words(mixed)
-    for earlier, later, passes in ((lower, upper, goes_up), (upper, lower, goes_down)):
-        passes[row, lower] = passes[row, upper] = False
-        edges[earlier, later, PASSES] = pack_words(passes)
+        first, second, row = lower[rows], upper[rows], np.arange(len(block))
+        follows[first, second] = follows[second, first] = goes_down[row, first] & goes_up[row, second]
+        edges[first, second, MIXED] = edges[second, first, MIXED] = pack_words(stored)
+        for earlier, later, passes in ((first, second, goes_up), (second, first, goes_down)):
+            passes[row, first] = passes[row, second] = False
+            edges[earlier, later, PASSES] = pack_words(passes)
     everyone = pack_words(source >= 0)
     return ClassBits(total, start.astype(np.uint64), everyone, words[:used], cell, pair, edges, pack_words(follows))
 

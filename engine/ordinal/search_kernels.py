@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from orderwood.ordinal.machine import count_bits, inlined_step, kernel
+from orderwood.jit.intrinsics import count_bits
+from orderwood.jit.options import inlined_step, kernel
 from orderwood.ordinal.search_bits import MIXED, PASSES, ClassBits
 
 DEPTH, SPENT, SAVED, HASHED, WRITTEN = range(5)  # the entries of Stack.meter

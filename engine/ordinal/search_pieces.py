@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from orderwood.jit.options import read_only
 from orderwood.ordinal import search_kernels as kernels
 from orderwood.ordinal.search_bits import ClassBits, class_bits
 from orderwood.ordinal.search_kernels import ANSWER, DEPTH, KEY, SAVED, SPENT, WRITTEN, Heap, Stack
@@ -201,11 +203,15 @@ class SearchJob:
         return memo + self.bits.edges.nbytes + len(self.bits.total) * self.bits.everyone.nbytes
 
     def warm_up(self) -> None:
-        if not kernels.walk.signatures or not kernels.count.signatures:
-            labels = np.arange(2, dtype=np.int32)
-            bits = class_bits(PredictionTable(("a", "b"), labels, labels[None], np.full((1, 1, 1), 2, np.uint8)), 1)
-            for piece in (Count(Branch((), (3,)), 9, 2, 0.5), Walk(Branch((), (3,)), 9, 2, 0.5, 1, False)):
-                piece.run(bits.read_only())
+        _load_kernels()
 
     def run(self, numbered: tuple[int, Piece]) -> Outcome:
-        return numbered[1].run(self.bits.read_only())
+        return numbered[1].run(ClassBits(*(read_only(array) for array in self.bits)))
+
+
+@cache
+def _load_kernels() -> None:
+    labels = np.arange(2, dtype=np.int32)
+    job = SearchJob(class_bits(PredictionTable(("a", "b"), labels, labels[None], np.full((1, 1, 1), 2, np.uint8)), 1))
+    for piece in (Count(Branch((), (3,)), 9, 2, 0.5), Walk(Branch((), (3,)), 9, 2, 0.5, 1, False)):
+        job.run((0, piece))

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from orderwood.ordinal.machine import Floats, Ints, summing_kernel, summing_step
+from orderwood.jit.options import Floats, Ints, summing_kernel, summing_step
 
 # Part of every memo key: raise it when a change could alter a prediction.
 VERSION = 1

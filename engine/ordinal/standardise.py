@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from orderwood.ordinal.machine import Floats, read_only, summing_kernel
+from orderwood.jit.options import Floats, read_only, summing_kernel
 from orderwood.ordinal.svm_kernels import fill
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orderwood.errors import OrderwoodError
-from orderwood.ordinal.machine import Floats
+from orderwood.jit.options import Floats
 from orderwood.ordinal.standardise import Standardiser
 from orderwood.ordinal.svm import TIE
 

@@ -15,8 +15,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orderwood.errors import OrderwoodError
+from orderwood.jit.options import Floats, Ints
 from orderwood.ordinal import svm_dual, svm_primal
-from orderwood.ordinal.machine import Floats, Ints
 from orderwood.ordinal.svm_kernels import SLACK, approximate
 from orderwood.ordinal.svm_primal import INSIDE, ON_MARGIN, OUTSIDE, Point
 

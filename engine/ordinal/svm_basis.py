@@ -6,7 +6,7 @@ matrix, keep the small features' digits beside features in the millions.
 
 import math
 
-from orderwood.ordinal.machine import Floats, summing_step
+from orderwood.jit.options import Floats, summing_step
 from orderwood.ordinal.svm_kernels import add_scaled, dot
 
 _DEPENDENT = 1e-14

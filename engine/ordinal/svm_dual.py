@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from orderwood.ordinal.machine import Floats, Ints, summing_kernel, summing_step
+from orderwood.jit.options import Floats, Ints, summing_kernel, summing_step
 from orderwood.ordinal.svm_kernels import SLACK, add_scaled, bias_shift, dot, fill
 
 AT_ZERO, FREE, AT_COST, ABSENT = range(4)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from orderwood.ordinal.machine import Floats, Ints, summing_kernel, summing_step
+from orderwood.jit.options import Floats, Ints, summing_kernel, summing_step
 
 # A margin this close to 1 satisfies the optimality conditions from either side.
 SLACK = 1e-9

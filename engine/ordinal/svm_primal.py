@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from orderwood.ordinal.machine import Floats, Ints, ordered_step, summing_kernel, summing_step
+from orderwood.jit.options import Floats, Ints, ordered_step, summing_kernel, summing_step
 from orderwood.ordinal.svm_basis import append, project_out, remove, solve, solve_transposed
 from orderwood.ordinal.svm_kernels import SLACK, add_scaled, bias_shift, dot, fill
 

@@ -11,8 +11,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from orderwood.jit.options import Floats
 from orderwood.ordinal import svm
-from orderwood.ordinal.machine import Floats
 from orderwood.ordinal.standardise import Standardiser
 from orderwood.ordinal.svm import HeldOut
 

@@ -64,14 +64,15 @@ class PredictionTable:
         says_second = np.unpackbits(self.bits[row], axis=-1, count=len(self.labels), bitorder="little").view(np.bool_)
         return says_second if earlier < later else ~says_second
 
-    def second_rates(self) -> NDArray[np.float64]:
+    def second_rates(self, pairs: slice = slice(None)) -> NDArray[np.float64]:
         """``(pairs, classes)``: the share of each class's predictions that go to the pair's second class."""
         by_class = np.argsort(self.labels, kind="stable")
         starts = np.cumsum(self.sizes) - self.sizes
-        counts = np.empty((len(self.pairs), len(self.classes)))
+        bits = self.bits[pairs]
+        counts = np.empty((len(bits), len(self.classes)))
         step = 1 + _UNPACKED_BYTES // (self.repeats * len(self.labels))
-        for at in range(0, len(self.pairs), step):
-            says = np.unpackbits(self.bits[at : at + step], axis=-1, count=len(self.labels), bitorder="little")
+        for at in range(0, len(bits), step):
+            says = np.unpackbits(bits[at : at + step], axis=-1, count=len(self.labels), bitorder="little")
             votes = says.sum(axis=1, dtype=np.min_scalar_type(self.repeats)).take(by_class, axis=1)
             counts[at : at + step] = np.add.reduceat(votes, starts, axis=1, dtype=np.int64)
         return counts / (self.sizes * self.repeats)

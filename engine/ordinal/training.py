@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from orderwood.jit.options import Floats, Ints, read_only
 from orderwood.ordinal import svm
 from orderwood.ordinal.learners import Learner
-from orderwood.ordinal.machine import Floats, Ints, read_only
 from orderwood.ordinal.standardise import Standardiser
 from orderwood.ordinal.steps import EstimatorStep, LinearStep, Preparation, Rows, Step, failure
 from orderwood.ordinal.svm import HeldOut
@@ -48,11 +48,20 @@ class Trainer:
 
     @cached_property
     def _gram(self) -> Floats | None:
+        return svm.gram_matrix(self.values, self._centre) if self._shares_gram else None
+
+    @property
+    def _shares_gram(self) -> bool:
         samples, features = self.values.shape
         fits = 8 * samples**2 <= max(_SMALL_GRAM, 8 * self.values.size)
-        if self._is_plain and fits and self.typical_rows <= features:
-            return svm.gram_matrix(self.values, self._centre)
-        return None
+        return self._is_plain and fits and self.typical_rows <= features
+
+    @property
+    def shared_bytes(self) -> int:
+        """What it takes to work out what the classifiers share."""
+        return (
+            16 * len(self.values) ** 2 + self.values.size if self._shares_gram else self.values.size * self.has_missing
+        )
 
     @property
     def _is_plain(self) -> bool:
@@ -62,7 +71,7 @@ class Trainer:
     def memory(self, rows: int, folds: int) -> int:
         """The bytes needed to train on this many rows, in so many folds at once."""
         features = self.values.shape[1]
-        return 8 * 6 * (rows + folds) * (rows if rows <= features and self._gram is not None else features)
+        return 8 * 6 * (rows + folds) * (rows if rows <= features and self._shares_gram else features)
 
     def warm_up(self) -> None:
         """Work out what is shared, and compile the kernels that this data needs."""

@@ -5,14 +5,14 @@ import os
 from pathlib import Path
 from typing import Any
 
+from orderwood import outputs
 from orderwood.errors import InputError
 from orderwood.experiments.comparing.result import Comparison
-from orderwood.experiments.records import open_run
+from orderwood.experiments.records import check_replaceable, open_run
 from orderwood.experiments.retraining.results import Baselines, PermutationTest, Retrained
 from orderwood.experiments.run import Run
 from orderwood.experiments.screening.result import Screen
 from orderwood.experiments.settings import StorePath
-from orderwood.experiments.tables import replacing
 from orderwood.report import comparison_page, screen_page
 from orderwood.report.page import inline, render
 from orderwood.report.plot import Plate, Plot
@@ -48,21 +48,22 @@ def report(
     path = Path(f"run-{result.run_id}.html" if output is None else output).expanduser()
     folder = None if figures is None else Path(figures).expanduser()
     _check(result, path, folder, figure_format)
-    with replacing(path) as draft:
-        with result.store.reading():
-            subject, plots, contents = _gather(result)
-        plates = {plot.name: plot.plate() for plot in plots}
-        pictures = {name: plate.svg() for name, plate in plates.items()}
-        shown = {plot.name: (plot, inline(pictures[plot.name])) for plot in plots}
-        draft.write_text(render(f"{subject.kind}.html", run=subject, figures=shown, **contents), "utf-8", newline="\n")
+    with result.store.reading():
+        subject, plots, contents = _gather(result)
+    plates = {plot.name: plot.plate() for plot in plots}
+    pictures = {name: plate.svg() for name, plate in plates.items()}
+    shown = {plot.name: (plot, inline(pictures[plot.name])) for plot in plots}
+    with outputs.writing(path) as stream:
+        stream.write(render(f"{subject.kind}.html", run=subject, figures=shown, **contents).encode())
     if folder is not None:
         folder.mkdir(parents=True, exist_ok=True)
         for name, plate in plates.items():
-            with replacing(folder / f"run-{result.run_id}-{name}.{figure_format}") as draft:
+            file = check_replaceable(folder / f"run-{result.run_id}-{name}.{figure_format}", result.store)
+            with outputs.writing(file) as stream:
                 if figure_format == "svg":
-                    draft.write_text(pictures[name], "utf-8")
+                    stream.write(pictures[name].encode())
                 else:
-                    plate.savefig(draft, format=figure_format)
+                    plate.savefig(stream, format=figure_format)
         if figure_format != "svg":
             _tell_of_missing_glyphs(list(plates.values()))
     return path
@@ -83,7 +84,8 @@ def _check(result: Run, path: Path, folder: Path | None, figure_format: str) -> 
         raise InputError(f"The figure format is one of {', '.join(FORMATS)}, not {figure_format!r}.")
     if (status := result.record["status"]) != "done":
         raise InputError(f"Run {result.run_id} is {status}, so it has no results to report.")
-    if path.suffix.lower() not in (".html", ".htm") or path.resolve() == result.store.path:
+    check_replaceable(path, result.store)
+    if path.suffix.lower() not in (".html", ".htm") and not outputs.is_stream(path):
         raise InputError(f"The report is a web page, and would replace {path}. Give --output a name ending in .html.")
     if folder is not None and folder.exists() and not folder.is_dir():
         raise InputError(f"--figures takes a folder, and {folder} is a file. Name another.")

@@ -3,6 +3,7 @@
 import logging
 import os
 import secrets
+import shutil
 import signal
 import socket
 import sys
@@ -13,9 +14,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from orderwood import capacity
 from orderwood.errors import InputError, OrderwoodError
 
 _CONNECT_SECONDS = 5
+_LEAST_OBJECT_STORE = 80 << 20
 # Ray's socket paths must fit in 107 bytes, and it adds 67 to this.
 _LONGEST_FOLDER = 39
 
@@ -41,7 +44,7 @@ def local(cores: int) -> Iterator[None]:
             )
         # Ray probes cloud metadata addresses, even with usage statistics off, unless it finds this file at home.
         (Path(folder) / "ray_bootstrap_config.yaml").write_text("{}")
-        with _connection(_home_at(folder), address="local", num_cpus=cores, num_gpus=0, _temp_dir=folder):
+        with _connection(_home_at(folder), address="local", num_cpus=cores, num_gpus=0, _temp_dir=folder, **_shares()):
             yield
 
 
@@ -62,6 +65,15 @@ def joined(address: str) -> Iterator[None]:
         raise InputError(f"No Ray cluster answers at {address} ({error}). Check the address of its head.") from None
     with _environment(_QUIET | {"RAY_NUM_REDIS_GET_RETRIES": "2"}), _connection({}, address=address):
         yield
+
+
+def _shares() -> dict[str, int]:
+    """Ray's own division of the memory, but of what our limits leave. It sees only those of a whole container."""
+    if not capacity.memory_limits():
+        return {}
+    free, shared = capacity.memory().free, shutil.disk_usage("/dev/shm").free
+    objects = max(int(min(0.3 * free, 0.9 * shared)), _LEAST_OBJECT_STORE)
+    return {"object_store_memory": objects, "_memory": max(free - objects, 1)}
 
 
 def _is_running() -> bool:
@@ -90,7 +102,7 @@ def _home_at(folder: str) -> dict[str, str]:
     """Variables that move the workers' home, but not the packages and compiled kernels that are found through it."""
     import site
 
-    cache = os.environ.get("XDG_CACHE_HOME") or str(Path.home() / ".cache")
+    cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111 (there may be no home)
     return {"HOME": folder, "XDG_CACHE_HOME": cache, "PYTHONUSERBASE": site.getuserbase()}
 
 

@@ -10,6 +10,9 @@ from threadpoolctl import ThreadpoolController
 Piece_contra = TypeVar("Piece_contra", contravariant=True)
 Result_co = TypeVar("Result_co", covariant=True)
 
+# Python, NumPy, numba and the compiled kernels.
+WORKER_BYTES = 300 << 20
+
 
 class Job(Protocol[Piece_contra, Result_co]):
     """A picklable object that holds the shared arrays. A piece's result depends on the job and the piece alone."""

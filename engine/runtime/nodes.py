@@ -11,28 +11,31 @@ from ray.exceptions import RayError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from orderwood.errors import OrderwoodError
+from orderwood.runtime.job import WORKER_BYTES
 from orderwood.runtime.monitor import Monitor
+from orderwood.sources import source_digest
 
-# Python, NumPy, numba and the compiled kernels.
-_WORKER_BYTES = 300 << 20
 _QUIET_SECONDS = 20
 
 
-def _version_probe() -> Callable[[], str | None]:
+def _code_probe() -> Callable[[], tuple[str, str | None] | None]:
     """A nested function is sent by value, so it also runs on a node that lacks Orderwood."""
 
-    def installed_version() -> str | None:
-        from importlib import metadata, util
+    def installed() -> tuple[str, str | None] | None:
+        from importlib import import_module, metadata, util
 
-        return metadata.version("orderwood") if util.find_spec("orderwood") else None
+        if not util.find_spec("orderwood"):
+            return None
+        known = util.find_spec("orderwood.sources")
+        return metadata.version("orderwood"), import_module(known.name).source_digest() if known else None
 
-    return installed_version
+    return installed
 
 
 class Nodes:
     def __init__(self, most_workers: int | None, monitor: Monitor) -> None:
         self._most_workers, self._monitor = most_workers, monitor
-        self._probe = ray.remote(num_cpus=0, max_retries=0)(_version_probe())
+        self._probe = ray.remote(num_cpus=0, max_retries=0)(_code_probe())
         self._probes: dict[str, Any] = {}
         self._vetted = {ray.get_runtime_context().get_node_id()}
         self._idle_since = time.monotonic()
@@ -52,7 +55,7 @@ class Nodes:
         if nodes and not any(room.values()):
             largest = max(node["Resources"].get("memory", 0) for node in nodes)
             raise OrderwoodError(
-                f"A worker needs about {(memory + _WORKER_BYTES) / 2**30:.1f} GiB, and the largest node offers "
+                f"A worker needs about {(memory + WORKER_BYTES) / 2**30:.1f} GiB, and the largest node offers "
                 f"{largest / 2**30:.1f} GiB. Use a larger node, or --ray off."
             )
         usable = [node["NodeID"] for node in nodes if self._is_vetted(node)]
@@ -87,7 +90,7 @@ class Nodes:
             self._idle_since = float("inf")
 
     def _is_vetted(self, node: dict[str, Any]) -> bool:
-        """Whether the node is known to run our version. Asks it if not, without waiting for the answer."""
+        """Whether the node is known to run our very code. Asks it if not, without waiting for the answer."""
         name = node["NodeID"]
         if name in self._vetted:
             return True
@@ -99,10 +102,11 @@ class Nodes:
             theirs = ray.get(self._probes.pop(name))
         except RayError:
             return False
-        if theirs != version("orderwood"):
+        if theirs is None or theirs[1] != source_digest():
+            has = f"Orderwood {theirs[0]}, with other code than this one's" if theirs else "no Orderwood"
             raise OrderwoodError(
-                f"The Ray node {node['NodeManagerAddress']} has {f'Orderwood {theirs}' if theirs else 'no Orderwood'}. "
-                f"Install Orderwood {version('orderwood')} on every node."
+                f"The Ray node {node['NodeManagerAddress']} has {has}. "
+                f"Install the same build of Orderwood {version('orderwood')} on every node."
             )
         self._vetted.add(name)
         return True
@@ -114,4 +118,4 @@ def _working_nodes() -> list[dict[str, Any]]:
 
 
 def _room(resources: dict[str, float], memory: int) -> int:
-    return int(min(resources["CPU"], resources.get("memory", float("inf")) / (memory + _WORKER_BYTES)))
+    return int(min(resources["CPU"], resources.get("memory", float("inf")) / (memory + WORKER_BYTES)))

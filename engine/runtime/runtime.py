@@ -6,8 +6,9 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
+from orderwood import capacity
 from orderwood.errors import InputError
-from orderwood.runtime.job import Job, run_pieces
+from orderwood.runtime.job import WORKER_BYTES, Job, run_pieces
 from orderwood.runtime.monitor import Monitor
 
 if TYPE_CHECKING:
@@ -19,11 +20,8 @@ Result = TypeVar("Result")
 # About what it costs to start and stop a local Ray, and to load the kernels in its workers.
 RAY_SECONDS = 6.0
 _SAMPLE_SECONDS = 0.5
-
-
-def available_cores() -> int:
-    """The cores this process may use, which Ray would not work out from `taskset` or Slurm."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+# Ray's own processes, and the least that its object store takes.
+_RAY_BYTES = 700 << 20
 
 
 def is_job_scratch(path: Path) -> bool:
@@ -51,6 +49,7 @@ class Runtime:
         if ray not in ("auto", "off", "local") and not ray.rpartition(":")[2].isdigit():
             raise InputError(f"--ray must be auto, off, local or a cluster's HOST:PORT, not {ray!r}.")
         self.mode, self.workers, self.monitor = ray, workers, monitor or Monitor()
+        self._cores = capacity.cores()
         self._pool: Pool | None = None
         self._cleanup = ExitStack()
         self._warm: Job[Any, Any] | None = None
@@ -76,19 +75,23 @@ class Runtime:
             job.warm_up()
             self._warm, self._seconds_on_job = job, 0.0
         done, seconds = 0, 0.0
-        while done < len(pieces) and not self._wants_ray(len(pieces) - done, done, seconds):
+        while done < len(pieces) and not self._wants_ray(job, len(pieces) - done, done, seconds):
             [result], took = run_pieces(job, [pieces[done]])
             yield pieces[done], result
             done, seconds, self._seconds_on_job = done + 1, seconds + took, self._seconds_on_job + took
         if done < len(pieces):
             yield from self._started_pool().map(job, pieces[done:], actors=actors)
 
-    def _wants_ray(self, left: int, done: int, seconds: float) -> bool:
+    def _wants_ray(self, job: Job[Any, Any], left: int, done: int, seconds: float) -> bool:
         if self.mode != "auto" or self._pool:
             return self.mode != "off"
         # A job that comes in rounds hides how much is left, so assume as much again as it has had.
         expected = max(self._seconds_on_job, seconds / done * left if seconds > _SAMPLE_SECONDS else 0)
-        return expected * (1 - 1 / min(left, self.workers or available_cores())) > RAY_SECONDS
+        if expected * (1 - 1 / min(left, self.workers or self._cores)) <= RAY_SECONDS:
+            return False
+        # Ray maps far more addresses than it uses, so it does not start under a ulimit.
+        limited = any(limit.where == capacity.ULIMIT for limit in capacity.memory_limits())
+        return not limited and capacity.memory().free > _RAY_BYTES + 3 * (job.memory + WORKER_BYTES)
 
     def _started_pool(self) -> "Pool":
         if self._pool is None:
@@ -96,7 +99,7 @@ class Runtime:
 
             with self.monitor.stage("Starting Ray"):
                 if self.mode in ("auto", "local"):
-                    self._cleanup.enter_context(cluster.local(self.workers or available_cores()))
+                    self._cleanup.enter_context(cluster.local(self.workers or self._cores))
                 else:
                     self._cleanup.enter_context(cluster.joined(self.mode))
             from orderwood.runtime.pool import Pool  # after `cluster` has set what Ray reads on import

@@ -1,11 +1,16 @@
--- One row: which format this file has, and the last run number given out, which is never given again.
-CREATE TABLE orderwood_store (format INTEGER NOT NULL, last_run INTEGER NOT NULL);
+-- One row.
+CREATE OR REPLACE TABLE orderwood_store (
+    format INTEGER NOT NULL,
+    last_run INTEGER NOT NULL,  -- no number is given out twice
+    views_digest VARCHAR,       -- of the text that made the views and macros
+    wasted_bytes BIGINT         -- at most so much of the file is deleted rows and half-empty blocks
+);
 
-CREATE TABLE run_log (
+CREATE OR REPLACE TABLE run_log (
     run_id INTEGER NOT NULL,
     token VARCHAR NOT NULL,     -- names the run's journal
     entries BIGINT NOT NULL,    -- how many of the journal's entries are in the store; -1 once cleared up
-    answer_key BLOB,            -- equal for runs that must have equal results
+    filed_bytes BIGINT,         -- their size before compression
     kind VARCHAR,
     dataset VARCHAR,
     status VARCHAR,
@@ -24,15 +29,20 @@ CREATE TABLE run_log (
 
 -- The memo. Two runs at once may both store a key; the results are the same.
 -- Hashes and packed results do not compress, and trying takes longer than writing them.
-CREATE TABLE units (
+CREATE OR REPLACE TABLE units (
     key BLOB NOT NULL USING COMPRESSION uncompressed,
     size BIGINT NOT NULL,
     result BLOB NOT NULL USING COMPRESSION uncompressed
 );
 
-CREATE TABLE run_units (run_id INTEGER NOT NULL, position BIGINT NOT NULL, key BLOB NOT NULL USING COMPRESSION uncompressed);
+-- The units that a run rests on, which last as long as it. Those of a screen's prediction table say where they belong.
+CREATE OR REPLACE TABLE run_units (
+    run_id INTEGER NOT NULL,
+    key BLOB NOT NULL USING COMPRESSION uncompressed,
+    part VARCHAR,
+    pair INTEGER,
+    repeat INTEGER
+);
 
 -- Arrays in NumPy's .npy format.
-CREATE TABLE run_arrays (run_id INTEGER NOT NULL, name VARCHAR NOT NULL, value BLOB NOT NULL USING COMPRESSION uncompressed);
-
-CREATE VIEW runs AS SELECT * EXCLUDE (token, entries, answer_key) FROM run_log;
+CREATE OR REPLACE TABLE run_arrays (run_id INTEGER NOT NULL, name VARCHAR NOT NULL, value BLOB NOT NULL USING COMPRESSION uncompressed);

@@ -1,6 +1,6 @@
 -- The best cascade of each length under each permutation. A length at which none reached the floor has no row,
 -- unless its search ended early.
-CREATE TABLE permutation_bests (
+CREATE OR REPLACE TABLE permutation_bests (
     run_id INTEGER NOT NULL,
     permutation INTEGER NOT NULL,
     length INTEGER NOT NULL,
@@ -9,7 +9,7 @@ CREATE TABLE permutation_bests (
 );
 
 -- p as a step function: it holds for cascades of this length with above < min_sensitivity <= up_to.
-CREATE TABLE permutation_steps (
+CREATE OR REPLACE TABLE permutation_steps (
     run_id INTEGER NOT NULL,
     length INTEGER NOT NULL,
     above DOUBLE NOT NULL,
@@ -19,7 +19,7 @@ CREATE TABLE permutation_steps (
     p_adjusted DOUBLE NOT NULL
 );
 
-CREATE TABLE baseline_scores (
+CREATE OR REPLACE TABLE baseline_scores (
     run_id INTEGER NOT NULL,
     position INTEGER NOT NULL,
     classes VARCHAR[] NOT NULL,
@@ -29,7 +29,7 @@ CREATE TABLE baseline_scores (
     accuracy DOUBLE NOT NULL
 );
 
-CREATE TABLE step_weights (
+CREATE OR REPLACE TABLE step_weights (
     run_id INTEGER NOT NULL,
     step INTEGER NOT NULL,
     earlier_class VARCHAR NOT NULL,
@@ -40,15 +40,3 @@ CREATE TABLE step_weights (
     share DOUBLE,
     weight DOUBLE NOT NULL
 );
-
-CREATE VIEW permutation_null AS
-SELECT run_id, parent_id AS screen_id, permutation, length, min_sensitivity, exact
-FROM permutation_bests JOIN run_log USING (run_id);
-
-CREATE VIEW baselines AS
-SELECT run_id, parent_id AS screen_id, classes, architecture, sensitivities, min_sensitivity, accuracy
-FROM baseline_scores JOIN run_log USING (run_id);
-
-CREATE VIEW step_features AS
-SELECT run_id, parent_id AS screen_id, step, earlier_class, later_class, rank, feature, effect, share, weight
-FROM step_weights JOIN run_log USING (run_id);

@@ -1,5 +1,5 @@
 -- `members` are the classes again, as indices into the run's sorted class names.
-CREATE TABLE kept_cascades (
+CREATE OR REPLACE TABLE kept_cascades (
     run_id INTEGER NOT NULL,
     length INTEGER NOT NULL,
     classes VARCHAR[] NOT NULL,
@@ -9,7 +9,7 @@ CREATE TABLE kept_cascades (
 );
 
 -- The best of each length again, with how far they can be trusted.
-CREATE TABLE best_cascades (
+CREATE OR REPLACE TABLE best_cascades (
     run_id INTEGER NOT NULL,
     length INTEGER NOT NULL,
     classes VARCHAR[] NOT NULL,
@@ -25,7 +25,7 @@ CREATE TABLE best_cascades (
     corrected BOOLEAN NOT NULL
 );
 
-CREATE TABLE length_counts (
+CREATE OR REPLACE TABLE length_counts (
     run_id INTEGER NOT NULL,
     length INTEGER NOT NULL,
     kept BIGINT NOT NULL,
@@ -34,7 +34,7 @@ CREATE TABLE length_counts (
     exact BOOLEAN NOT NULL
 );
 
-CREATE TABLE run_classes (
+CREATE OR REPLACE TABLE run_classes (
     run_id INTEGER NOT NULL,
     member INTEGER NOT NULL,
     class VARCHAR NOT NULL,
@@ -43,7 +43,7 @@ CREATE TABLE run_classes (
 );
 
 -- `second_rates` has a value for each class of the run, in the order of `member`.
-CREATE TABLE pair_rate_lists (
+CREATE OR REPLACE TABLE pair_rate_lists (
     run_id INTEGER NOT NULL,
     pair INTEGER NOT NULL,
     first_class VARCHAR NOT NULL,
@@ -51,16 +51,15 @@ CREATE TABLE pair_rate_lists (
     second_rates DOUBLE[] NOT NULL
 );
 
--- A part is 'screen' or 'holdout'. Its units run from `first_unit` through the pairs, and each pair's repeats.
-CREATE TABLE run_parts (
+-- A part is 'screen' or 'holdout'.
+CREATE OR REPLACE TABLE run_parts (
     run_id INTEGER NOT NULL,
     part VARCHAR NOT NULL,
-    first_unit BIGINT NOT NULL,
     repeats INTEGER NOT NULL
 );
 
 -- `bits` marks the class's samples in a unit's result. `independent` is the n of its confidence bounds.
-CREATE TABLE class_parts (
+CREATE OR REPLACE TABLE class_parts (
     run_id INTEGER NOT NULL,
     part VARCHAR NOT NULL,
     member INTEGER NOT NULL,
@@ -68,26 +67,3 @@ CREATE TABLE class_parts (
     independent DOUBLE NOT NULL,
     bits BLOB NOT NULL USING COMPRESSION uncompressed
 );
-
--- The prediction table: a bit is set where the pair gave that sample to its second class. A row may come twice.
-CREATE VIEW pair_predictions AS
-SELECT run_id, part, pair, repeat, first_class, second_class, result AS bits
-FROM (
-    SELECT run_id, part, pair::BIGINT AS pair, first_class, second_class, unnest(range(repeats)) AS repeat,
-           first_unit + pair::BIGINT * repeats + unnest(range(repeats)) AS position
-    FROM run_parts JOIN pair_rate_lists USING (run_id)
-) JOIN run_units USING (run_id, position) JOIN units USING (key);
-
-CREATE VIEW cascades AS SELECT run_id, length, classes, sensitivities, min_sensitivity FROM kept_cascades;
-
-CREATE VIEW cascade_counts AS SELECT * FROM length_counts;
-
-CREATE VIEW classes AS SELECT run_id, class, samples, screened FROM run_classes;
-
-CREATE VIEW pair_rates AS
-SELECT run_id, first_class, second_class, class AS true_class, second_rate
-FROM (
-    SELECT run_id, first_class, second_class, unnest(second_rates) AS second_rate,
-           unnest(range(len(second_rates))) AS member
-    FROM pair_rate_lists
-) JOIN run_classes USING (run_id, member);

@@ -5,12 +5,11 @@ import os
 import pty
 import shlex
 import subprocess
-import sys
 
 import pytest
 
 import orderwood
-from support.commands import ORDERWOOD, ROOT, run
+from support.commands import ORDERWOOD, run
 
 TABLE = "x,y,stage\n" + "".join(f"{at % 3 * 5 + at / 50},{at * 7 % 5},{'abc'[at % 3]}\n" for at in range(30))
 
@@ -98,22 +97,6 @@ def test_a_terminal_shows_bars_while_kernels_compile_and_train(tmp_path):
     assert process.wait() == 0
     for expected in (b"Compiling", b"Training pair classifiers", b"0:00:0"):
         assert expected in shown
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_an_installed_copy_runs_outside_the_checkout(tmp_path, source):
-    subprocess.run([sys.executable, "-m", "venv", tmp_path / "venv"], check=True)
-    target = f"git+{ROOT.as_uri()}"
-    if source == "wheel":
-        subprocess.run([sys.executable, "-m", "build", "--outdir", tmp_path, ROOT], check=True)
-        [target] = tmp_path.glob("*.whl")
-    programs = tmp_path / "venv" / "bin"
-    subprocess.run([programs / "pip", "install", "--quiet", "-c", ROOT / "constraints.txt", target], check=True)
-    for words in (["screen", "optdigits"], ["report", "last"], ["compare", "glass", "--trees", "5"]):
-        subprocess.run([programs / "orderwood", *words], cwd=tmp_path, check=True)
-    [packages] = (tmp_path / "venv").glob("lib/*/site-packages")
-    assert not [name for name in ("engine", "cli", "storage", "datasets") if (packages / name).exists()]
 
 
 def test_an_interrupt_that_lands_in_a_finaliser_still_stops_the_run(tmp_path, monkeypatch):

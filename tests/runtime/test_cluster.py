@@ -1,13 +1,14 @@
 import re
 import subprocess
 from contextlib import suppress
+from importlib.metadata import version
 
 import pytest
 
 import orderwood
 from orderwood.storage.journal import Journal
 from support.cluster import HEAD, Cluster
-from support.commands import answers, finish, offline, require_namespaces, run, start, wait_for
+from support.commands import answers, finish, lay_out, offline, require_namespaces, run, start, wait_for
 
 # A classifier that takes its time, so that there is a run for nodes to join and leave.
 SCREEN = ["screen", "optdigits", "--classifier", "random-forest", "--param", "n_estimators=3", "--repeats", "2"]
@@ -34,7 +35,7 @@ def workers_named(notices):
     return set(re.findall(r"([\d.]+) did", notices))
 
 
-@pytest.mark.slow
+@pytest.mark.release
 def test_three_nodes_share_both_experiments_and_the_loss_of_one_changes_no_row(cluster, store, tmp_path):
     alone = tmp_path / "alone.duckdb"
     for experiment in (COMPARE, SCREEN):
@@ -64,18 +65,18 @@ def test_a_node_that_joins_late_gets_work(cluster, store):
 
 
 @pytest.mark.slow
-def test_a_node_with_another_version_and_a_wrong_token_are_explained(cluster):
+def test_a_node_with_other_code_under_the_same_version_and_a_wrong_token_are_explained(cluster):
     cluster.add_node("--include-dashboard=false")
     _, error = run(*SCREEN, "--ray", HEAD, prefix=cluster.prefix(RAY_AUTH_TOKEN="wrong"), expect=1)
     assert "token" in error.lower()
     assert "Traceback" not in error
 
-    older = cluster.folder / "older" / "orderwood-0.0.1.dist-info"
-    older.mkdir(parents=True)
-    (older / "METADATA").write_text("Metadata-Version: 2.1\nName: orderwood\nVersion: 0.0.1\n")
-    address = cluster.add_node(PYTHONPATH=older.parent)
+    edited = lay_out(cluster.folder / "edited")
+    with (edited / "orderwood" / "ordinal" / "table.py").open("a") as file:
+        file.write("PATCHED = True\n")
+    address = cluster.add_node(PYTHONPATH=edited)
     _, error = run(*SCREEN, "--ray", HEAD, prefix=cluster.prefix(), expect=1)
-    assert f"The Ray node {address} has Orderwood 0.0.1" in error
+    assert f"The Ray node {address} has Orderwood {version('orderwood')}, with other code" in error
 
 
 @pytest.mark.slow

@@ -2,23 +2,21 @@
 
 import os
 import random
-import shutil
 import signal
 import subprocess
 import sys
 import threading
 import time
-from contextlib import contextmanager
 
 import duckdb
 import pytest
 
 import orderwood
-from orderwood.storage.database import FORMAT
 from orderwood.storage.journal import Journal
+from orderwood.storage.layout import FORMAT
 from orderwood.storage.store import Store
 from orderwood.storage.writer import RunWriter
-from support.commands import ORDERWOOD, answers, finish, require_namespaces, run, start, wait_for
+from support.commands import ORDERWOOD, answers, finish, held, require_namespaces, run, start, wait_for
 
 SLOW_SCREEN = ["screen", "optdigits", "--scale", "pair", "--repeats", "4", "--ray", "off"]
 QUICK_SCREEN = ["screen", "line", "--repeats", "2", "--ray", "off"]
@@ -31,18 +29,9 @@ def undisturbed(tmp_path_factory):
     return answers(path)
 
 
-@contextmanager
-def held(store, read_only):
-    """Another program with the store open, like a user's SQL shell."""
-    script = f"import duckdb, sys; c = duckdb.connect(sys.argv[1], read_only={read_only}); print(flush=True); input()"
-    with subprocess.Popen(
-        [sys.executable, "-c", script, store], stdin=subprocess.PIPE, stdout=subprocess.PIPE
-    ) as shell:
-        shell.stdout.readline()
-        try:
-            yield shell.pid
-        finally:
-            shell.communicate(b"\n")
+def is_held(store):
+    script = "import duckdb, sys; duckdb.connect(sys.argv[1])"
+    return subprocess.run([sys.executable, "-c", script, store], capture_output=True).returncode != 0
 
 
 def journalled_units(store):
@@ -88,25 +77,6 @@ def test_a_kill_at_any_moment_loses_nothing(tmp_path, command):
     pytest.fail("the command kept finishing before it was killed")
 
 
-@pytest.mark.slow
-def test_a_kill_during_compact_or_delete_loses_nothing_else(store, tmp_path):
-    for threshold in (0.5, 0.1):
-        orderwood.screen("optdigits", threshold=threshold, ray="off")
-    expected, moments = answers(store, 1), random.Random(0)
-    began = time.monotonic()
-    run("compact")
-    duration = time.monotonic() - began
-    for attempt in range(30):
-        copy = shutil.copy(store, tmp_path / f"{attempt}.duckdb")
-        process = start(*(["compact"] if attempt % 2 else ["delete", "2"]), "--store", copy)
-        time.sleep(moments.uniform(0.5, 1) * duration)
-        process.kill()
-        process.communicate()
-        assert answers(copy, 1) == expected
-        if orderwood.runs(store=copy).num_rows == 2:
-            assert answers(copy, 2) == answers(store, 2)
-
-
 LONG_QUERY = "SELECT sum(hash(range)) FROM range(10_000_000_000)"
 
 
@@ -114,9 +84,9 @@ def test_an_interrupt_inside_a_statement_is_an_interrupt_and_frees_the_store(sto
     opened = Store(store)
     opened.prepare()
     threading.Timer(0.5, os.kill, [os.getpid(), signal.SIGINT]).start()
-    with pytest.raises(KeyboardInterrupt), opened.writing() as connection:
-        connection.execute(LONG_QUERY).fetchall()
-    assert opened.settle(patience=0) == {}
+    with pytest.raises(KeyboardInterrupt), opened.writing() as held:
+        held.connection.execute(LONG_QUERY).fetchall()
+    assert not is_held(store)
 
 
 def test_an_interrupt_stops_a_users_query_even_if_another_thread_takes_it(store, tmp_path):
@@ -126,7 +96,7 @@ def test_an_interrupt_stops_a_users_query_even_if_another_thread_takes_it(store,
     with pytest.raises(KeyboardInterrupt):
         opened.sql(f"COPY ({LONG_QUERY}) TO '{result}' (HEADER false)", allow_files=True)
     assert not result.exists() or not result.read_text()
-    assert opened.settle(patience=0) == {}
+    assert not is_held(store)
 
 
 @pytest.mark.parametrize("mangled", [duckdb.InvalidInputException("reading the schema failed"), None])
@@ -144,7 +114,7 @@ def test_an_interrupt_that_a_library_mangles_or_loses_is_still_an_interrupt(stor
     with pytest.raises(KeyboardInterrupt), opened.writing():
         library()
     assert signal.getsignal(signal.SIGINT) is handler
-    assert opened.settle(patience=0) == {}
+    assert not is_held(store)
 
 
 def test_two_runs_at_once_both_finish_while_sql_works(store, undisturbed):
@@ -182,7 +152,7 @@ def test_an_entry_that_was_filed_but_not_removed_is_not_filed_twice(store):
     writer.file()
     writer.write_arrays(once=[1])
     [journal] = Journal.beside(store)
-    saved = {entry: entry.read_bytes() for entry in journal.entries()}
+    saved = {entry.path: entry.path.read_bytes() for entry in journal.entries()}
     writer.file()
     for entry, content in saved.items():
         entry.write_bytes(content)

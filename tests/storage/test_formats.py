@@ -1,7 +1,7 @@
 """Files that a release wrote open whole in every later version.
 
 Each folder of tests/fixtures holds one format's store and model files, and what they answered when they were made.
-`python tests/storage/test_formats.py FOLDER` makes such a folder; an existing one is never made again.
+`PYTHONPATH=tests python tests/storage/test_formats.py FOLDER` makes such a folder; an existing one is never made again.
 """
 
 import gzip
@@ -15,44 +15,32 @@ import pytest
 
 import orderwood
 from orderwood.estimators import model_file
-from orderwood.storage import database
+from orderwood.storage import layout
+from support.released import FIXTURES, assert_whole, checked, rows, unpack
 
-FIXTURES = Path(__file__).parents[1] / "fixtures"
 SAMPLES = np.sin(np.arange(30.0)).reshape(10, 3) * 8
-
-
-def rows(store, view, columns="*"):
-    table = orderwood.sql(f"SELECT {columns} FROM {view} ORDER BY ALL", store=store)
-    return json.loads(json.dumps(table.to_pydict(), default=str))
 
 
 def predictions(model):
     return orderwood.load_model(model).predict(SAMPLES).to_pydict()
 
 
-def checked(store):
-    return list(orderwood.open_run(1, store=store).check(["c1", "c0", "c2"]).sensitivities)
-
-
-@pytest.fixture(params=sorted(FIXTURES.iterdir()) if FIXTURES.exists() else [], ids=lambda folder: folder.name)
+@pytest.fixture(params=sorted(FIXTURES.iterdir()), ids=lambda folder: folder.name)
 def released(request, store):
-    store.write_bytes(gzip.decompress((request.param / "store.duckdb.gz").read_bytes()))
-    return request.param, json.loads(gzip.decompress((request.param / "answers.json.gz").read_bytes()))
+    return request.param, unpack(request.param, store)
 
 
 def test_the_current_formats_have_fixtures():
-    assert (FIXTURES / f"store-{database.FORMAT}-model-{model_file.FORMAT}").is_dir()
+    assert (FIXTURES / f"store-{layout.FORMAT}-model-{model_file.FORMAT}").is_dir()
 
 
 def test_a_released_store_answers_as_it_did_and_takes_new_runs(released, store, tmp_path):
     _, expected = released
-    for view, columns in expected["views"].items():
-        assert rows(store, view, ", ".join(f'"{name}"' for name in columns)) == columns, view
-    assert checked(store) == expected["check"]
+    assert_whole(store, expected)
     for run_id in expected["views"]["runs"]["run_id"]:
         run = orderwood.open_run(run_id)
         assert all(run.table(name).num_rows for name in run.exports)
-    assert orderwood.report(3, tmp_path / "report.html")
+    assert "label-vs-rest" in orderwood.report(3, tmp_path / "report.html").read_text()
     again = orderwood.screen("line", repeats=1, ray="off"), orderwood.compare("glass", trees=2, folds=2, ray="off")
     assert again[0].run_id == len(expected["views"]["runs"]["run_id"]) + 1
 

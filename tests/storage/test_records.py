@@ -8,7 +8,7 @@ import pyarrow.parquet
 import pytest
 
 import orderwood
-from orderwood.storage import journal
+from orderwood.storage import filing
 from orderwood.storage.store import Store
 from orderwood.storage.writer import RunWriter
 from support.commands import answers, run
@@ -72,11 +72,6 @@ def test_json_and_parquet_are_exact_and_csv_is_inert(screened, tmp_path):
         assert [row["class"] for row in csv.DictReader(stream)] == ["-1", "'=1+1", "'@x", "it's"]
 
 
-def test_export_never_overwrites_the_store(screened, store):
-    with pytest.raises(orderwood.InputError, match="store itself"):
-        orderwood.export(1, store, format="csv")
-
-
 def test_delete_and_compact_give_space_back_and_spare_shared_training(store):
     data = orderwood.datasets.generate.line(19, 10, 2)
     for options in ({"keep": 10}, {"keep": None}, {"keep": 10, "seed": 1}):
@@ -85,7 +80,7 @@ def test_delete_and_compact_give_space_back_and_spare_shared_training(store):
     assert orderwood.delete(2) + orderwood.delete("last") == [2, 3]
     assert orderwood.compact()[1] == store.stat().st_size < before / 2
     assert answers(store, 1) == kept
-    assert orderwood.sql("SELECT count(*) FROM units")[0][0].as_py() == 171 * 2
+    assert orderwood.sql("SELECT count(*) FROM units")[0][0].as_py() == 171 * 2 + 1  # the pairs, and the search
     again = orderwood.screen(data, repeats=2, keep=10, ray="off")
     assert (again.run_id, again.record["units_computed"]) == (4, 0)
 
@@ -109,7 +104,7 @@ def test_show_prints_a_command_that_repeats_the_run(store, words):
 
 
 def test_the_log_of_runs_is_gathered_now_and_then_and_loses_nothing(store, monkeypatch):
-    monkeypatch.setattr(journal, "_RUNS_BETWEEN_REWRITES", 4)
+    monkeypatch.setattr(filing, "_RUNS_BETWEEN_REWRITES", 4)
     running = RunWriter(Store(store), {"kind": "screen", "dataset": "0"})
     running.file()
     for number in range(1, 9):

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
@@ -75,3 +76,26 @@ def answers(store, run="last"):
     }
     assert found["cascades"]["length"] or found["comparisons"]["algorithm"]
     return found
+
+
+def lay_out(folder):
+    """A copy of the source as a wheel installs it, for PYTHONPATH."""
+    ignored = shutil.ignore_patterns("__pycache__")
+    shutil.copytree(ROOT / "engine", folder / "orderwood", ignore=ignored)
+    for name in ("cli", "datasets", "storage"):
+        shutil.copytree(ROOT / name, folder / "orderwood" / name, ignore=ignored)
+    return folder
+
+
+@contextmanager
+def held(store, read_only):
+    """Another program with the store open, like a user's SQL shell."""
+    script = f"import duckdb, sys; c = duckdb.connect(sys.argv[1], read_only={read_only}); print(flush=True); input()"
+    with subprocess.Popen(
+        [sys.executable, "-c", script, store], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    ) as shell:
+        shell.stdout.readline()
+        try:
+            yield shell.pid
+        finally:
+            shell.communicate(b"\n")

@@ -2,7 +2,8 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,9 @@ from orderwood.experiments import folds as folding
 from orderwood.experiments.comparing.result import Comparison
 from orderwood.experiments.comparing.settings import FLOOR, CompareSettings
 from orderwood.experiments.comparing.units import TRAINING_ONLY, CrossValidation, Predictions
+from orderwood.experiments.derived import Write
 from orderwood.experiments.describe import Description
+from orderwood.experiments.keys import digest
 from orderwood.experiments.labelled import Labelled, load_labelled
 from orderwood.experiments.session import Session
 from orderwood.experiments.settings import Resources, sort_options
@@ -29,6 +32,7 @@ from orderwood.storage.writer import RunWriter
 _CURVE_POINTS = 1000
 _CELLS_PER_WRITE = 1 << 22
 _LIST_LENGTH = 64
+_BYTES_PER_CONFIDENCE = 35
 
 
 def compare(
@@ -62,35 +66,37 @@ def compare(
     if test is not None and settings.folds_file is not None:
         raise InputError("--test takes the place of cross-validation. Leave out --test or --folds-file.")
     session = Session(resources)
-    labelled = load_labelled(data, y, groups, hierarchy, reading, test=test)
+    with session.monitor.stage("Reading"):
+        labelled = load_labelled(data, y, groups, hierarchy, reading, test=test)
+    labelled.check_size("A comparison", _BYTES_PER_CONFIDENCE)
     dataset, task = labelled.dataset, labelled.task(growth.weight_base)
     for notice in dataset.notices:
         session.monitor.notice(notice)
     folds = _folds(labelled, settings)
     scoring = _Scoring.of(labelled, task, folds, settings)
-    recorded = _recorded(labelled, settings, growth, folds)
+    recorded, data_digest = _recorded(labelled, settings, growth, folds), labelled.digest()
     with session.recording(
-        "compare", dataset.name, recorded, source=labelled.training[0].source, data_digest=labelled.digest()
+        "compare", dataset.name, recorded, source=labelled.training[0].source, data_digest=data_digest
     ):
-        if not session.has_answered(
-            folds, dataset.feature_names, labelled.annotations.titles, (labelled.test or dataset).ids
-        ):
+        with session.monitor.stage("Planning"):
             _write_task(session.writer, labelled, task, folds, scoring)
             validation = CrossValidation(dataset, task, folds, settings.algorithms, growth, settings.seed)
-            _score(session, validation, scoring, settings)
+        inputs = digest("scores", data_digest, folds, replace(settings, folds_file=None), growth)
+        session.derive(inputs, partial(_score, session, validation, scoring, settings), validation.units)
     return Comparison(session.store, session.run_id)
 
 
-def _score(session: Session, validation: CrossValidation, scoring: "_Scoring", settings: CompareSettings) -> None:
-    found = {
-        algorithm: _write_scores(session.writer, algorithm, predictions, scoring)
-        for algorithm, predictions in validation.run(session)
-    }
-    scores = {algorithm: found[algorithm][0] for algorithm in (*settings.algorithms, FLOOR)}
-    tallies = {algorithm: tally for algorithm, (_, tally) in found.items()}
+def _score(
+    session: Session, validation: CrossValidation, scoring: "_Scoring", settings: CompareSettings, write: Write
+) -> None:
+    scores, tallies = {}, {}
+    for algorithm, predictions in validation.run(session):
+        with session.monitor.stage(f"Scoring {algorithm}"):
+            scores[algorithm], tallies[algorithm] = _write_scores(write, algorithm, predictions, scoring)
+    scores = {algorithm: scores[algorithm] for algorithm in (*settings.algorithms, FLOOR)}
     with session.monitor.stage("Resampling"):
         gaps = bootstrap.gaps(scores, tallies, settings.resamples, settings.level, settings.seed)
-    _write_rows(session.writer, "algorithm_gaps", [asdict(gap) for gap in gaps])
+    _write_rows(write, "algorithm_gaps", [asdict(gap) for gap in gaps])
 
 
 def _folds(labelled: Labelled, settings: CompareSettings) -> NDArray[np.int32]:
@@ -182,42 +188,43 @@ def _write_task(writer: RunWriter, labelled: Labelled, task: Task, folds: NDArra
             "scored": scoring.scored,
         },
     )
-    _write_matrix(writer, "truth_lists", scoring.truth)
+    _write_matrix(writer.write, "truth_lists", scoring.truth)
     writer.write("compared_data", {"description": [json.dumps(asdict(Description.of(dataset)))]})
     writer.write_arrays(feature_names=dataset.feature_names)
 
 
-def _write_scores(writer: RunWriter, algorithm: str, predictions: Predictions, scoring: _Scoring) -> tuple[float, Any]:
+def _write_scores(write: Write, algorithm: str, predictions: Predictions, scoring: _Scoring) -> tuple[float, Any]:
     """Store an algorithm's confidences and measures, and return what the bootstrap needs of it."""
     confidences, truth, scored = predictions.confidences, scoring.truth, scoring.scored
     scores = measures.score(confidences, truth, scoring.hierarchy, scored, scoring.skipped, scoring.thresholds)
     members = np.arange(len(scored))
 
-    def write(table: str, columns: Mapping[str, Any], rows: Any = slice(None)) -> None:
+    def write_columns(table: str, columns: Mapping[str, Any], rows: Any = slice(None)) -> None:
         arrays = {name: pa.array(values[rows], from_pandas=True) for name, values in columns.items()}
-        writer.write(table, {"algorithm": [algorithm] * len(next(iter(arrays.values()))), **arrays})
+        write(table, {"algorithm": [algorithm] * len(next(iter(arrays.values()))), **arrays})
 
     cost = {"seconds": predictions.seconds, "forests": predictions.forests}
-    _write_rows(writer, "algorithm_scores", [{"algorithm": algorithm, **scores.overall, **cost}])
+    _write_rows(write, "algorithm_scores", [{"algorithm": algorithm, **scores.overall, **cost}])
     by_threshold = [{"algorithm": algorithm, "threshold": at, **row} for at, row in scores.at_thresholds.items()]
-    _write_rows(writer, "algorithm_thresholds", by_threshold)
+    _write_rows(write, "algorithm_thresholds", by_threshold)
     points = scores.curve.points(_CURVE_POINTS)
-    write("curve_points", {"point": np.arange(len(points["recall"])), **points})
-    write("label_areas", {"member": members, **scores.areas}, scored)
+    write_columns("curve_points", {"point": np.arange(len(points["recall"])), **points})
+    write_columns("label_areas", {"member": members, **scores.areas}, scored)
     for threshold, counts in scores.counts.items():
-        write("label_counts", {"member": members, "threshold": np.full(len(members), threshold), **counts}, scored)
-    _write_matrix(writer, "confidence_lists", confidences, algorithm=algorithm)
-    writer.file()
+        write_columns(
+            "label_counts", {"member": members, "threshold": np.full(len(members), threshold), **counts}, scored
+        )
+    _write_matrix(write, "confidence_lists", confidences, algorithm=algorithm)
     tally = bootstrap.tally(confidences[:, scored], truth[:, scored], scores.curve, scoring.groups)
     return scores.overall["pooled_ap"], tally
 
 
-def _write_rows(writer: RunWriter, table: str, rows: list[dict[str, Any]]) -> None:
+def _write_rows(write: Write, table: str, rows: list[dict[str, Any]]) -> None:
     """NaN is stored as NULL."""
-    writer.write(table, {name: pa.array(np.array([row[name] for row in rows]), from_pandas=True) for name in rows[0]})
+    write(table, {name: pa.array(np.array([row[name] for row in rows]), from_pandas=True) for name in rows[0]})
 
 
-def _write_matrix(writer: RunWriter, table: str, matrix: NDArray[Any], **constants: str) -> None:
+def _write_matrix(write: Write, table: str, matrix: NDArray[Any], **constants: str) -> None:
     """Store a matrix of examples by labels as short lists."""
     examples, labels = matrix.shape
     skipped, step = np.arange(0, examples, _LIST_LENGTH), max(1, _CELLS_PER_WRITE // examples)
@@ -226,4 +233,4 @@ def _write_matrix(writer: RunWriter, table: str, matrix: NDArray[Any], **constan
         starts = np.add.outer(np.arange(0, len(cells), examples), skipped).ravel()
         rows = {name: pa.repeat(value, len(starts)) for name, value in constants.items()}
         rows |= {"member": first + starts // examples, "skipped": starts % examples}
-        writer.write(table, rows | {"cells": pa.LargeListArray.from_arrays(np.append(starts, len(cells)), cells)})
+        write(table, rows | {"cells": pa.LargeListArray.from_arrays(np.append(starts, len(cells)), cells)})

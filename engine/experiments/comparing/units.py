@@ -21,6 +21,7 @@ from orderwood.hierarchy.dag import ROOT
 from orderwood.hierarchy.decompositions import Part, Task, decompose, join
 from orderwood.hierarchy.ensemble import forest_seed, tree_blocks
 from orderwood.hierarchy.forest_settings import KERNEL_VERSION, ForestSettings
+from orderwood.runtime.monitor import Report
 
 # In place of a fold: the example is only ever trained on.
 TRAINING_ONLY = -1
@@ -116,7 +117,8 @@ class CrossValidation:
         for algorithm, parts in self._parts.items():
             for part in parts:
                 self._users[self._number[part]].append(algorithm)
-        self._job = ForestJob(forest.prepare(dataset.values, dataset.categories), task, folds, distinct, settings, seed)
+        self._dataset, self._task, self._folds, self._distinct = dataset, task, folds, distinct
+        self._settings, self._seed = settings, seed
         self._held_out = folds[folds != TRAINING_ONLY]
         # Trees are keyed by their indices, and the base by the weights that it gives.
         growth = astuple(replace(settings, trees=1, weight_base=1))
@@ -124,10 +126,11 @@ class CrossValidation:
         self._label_digests = {ROOT: b""} | dict(enumerate(map(digest, task.truth.T)))
         self._sums: dict[tuple[int, int], NDArray[np.int64]] = {}
         self._unread: Counter[tuple[int, int]] = Counter()
+        self.units = self._plan()
 
     def _floor(self) -> Predictions:
         """Each label's frequency in the fold's training set."""
-        truth, folds = self._job.task.truth, self._job.folds
+        truth, folds = self._task.truth, self._folds
         confidences, totals = self._empty(), np.count_nonzero(truth, axis=0)
         for fold in np.unique(self._held_out):
             left = totals - np.count_nonzero(truth[folds == fold], axis=0)
@@ -136,16 +139,17 @@ class CrossValidation:
 
     def run(self, session: Session) -> Iterator[tuple[str, Predictions]]:
         """Yield each algorithm when its last unit is in, then the floor. Sums are held until their fold is joined."""
-        units = self._plan()
+        units, features = self.units, forest.prepare(self._dataset.values, self._dataset.categories)
+        job = ForestJob(features, self._task, self._folds, self._distinct, self._settings, self._seed)
         folds: list[int] = np.unique(self._held_out).tolist()
         waiting = Counter((name, unit.spec.fold) for unit in units for name in self._users[unit.spec.part])
         folds_left = dict.fromkeys(self._parts, len(folds))
         seconds = dict.fromkeys(self._parts, 0.0)
         joined: dict[str, NDArray[np.float32]] = {}
 
-        def complete() -> Iterator[tuple[str, int]]:
+        def complete(report: Report) -> Iterator[tuple[str, int]]:
             yield from [(name, fold) for name in self._parts for fold in folds if not waiting[name, fold]]
-            for (_, (fold, part, _), _), result in session.train(self._job, units, "Growing forests"):
+            for (_, (fold, part, _), _), result in session.train(job, units, report):
                 sums, took = unpack(result)
                 self._sums[fold, part] = sums + self._sums.get((fold, part), 0)
                 for name in self._users[part]:
@@ -154,38 +158,38 @@ class CrossValidation:
                     if not waiting[name, fold]:
                         yield name, fold
 
-        for name, fold in complete():
-            if name not in joined:
-                joined[name] = self._empty()
-            joined[name][self._held_out == fold] = self._join(self._parts[name], fold)
-            folds_left[name] -= 1
-            if not folds_left[name]:
-                yield name, Predictions(joined.pop(name), seconds[name], len(self._parts[name]))
+        with session.monitor.stage("Growing forests") as report:
+            for name, fold in complete(report):
+                if name not in joined:
+                    joined[name] = self._empty()
+                joined[name][self._held_out == fold] = self._join(self._parts[name], fold)
+                folds_left[name] -= 1
+                if not folds_left[name]:
+                    yield name, Predictions(joined.pop(name), seconds[name], len(self._parts[name]))
         yield FLOOR, self._floor()
 
     def _empty(self) -> NDArray[np.float32]:
-        return np.empty((len(self._held_out), len(self._job.task.hierarchy)), np.float32, order="F")
+        return np.empty((len(self._held_out), len(self._task.hierarchy)), np.float32, order="F")
 
     def _join(self, parts: Sequence[Part], fold: int) -> NDArray[np.float64]:
         def output(part: Part) -> NDArray[np.float64]:
             key = fold, self._number[part]
             self._unread[key] -= 1
             sums = self._sums[key] if self._unread[key] else self._sums.pop(key)
-            return forest.confidences(sums, self._job.settings.trees)
+            return forest.confidences(sums, self._settings.trees)
 
-        shape = int(np.count_nonzero(self._held_out == fold)), len(self._job.task.hierarchy)
+        shape = int(np.count_nonzero(self._held_out == fold)), len(self._task.hierarchy)
         return join(parts, map(output, parts), shape)
 
     def _plan(self) -> list[Unit[Block]]:
         """The units by algorithm, fold, forest and block. A forest with constant targets is answered here."""
-        job, units = self._job, list[Unit[Block]]()
-        truth, blocks = job.task.truth, tree_blocks(job.settings.trees)
-        drawn = job.settings.features_drawn(job.features.n_features)
+        units, truth, blocks = list[Unit[Block]](), self._task.truth, tree_blocks(self._settings.trees)
+        drawn = self._settings.features_drawn(self._dataset.values.shape[1])
         batch = work = 0
-        for _, group in groupby(enumerate(job.parts), lambda entry: self._users[entry[0]][0]):
+        for _, group in groupby(enumerate(self._distinct), lambda entry: self._users[entry[0]][0]):
             parts = [(at, part, self._describe(part)) for at, part in group]
             for fold in np.unique(self._held_out).tolist():
-                training = job.folds != fold
+                training = self._folds != fold
                 split, held_out = digest(training), len(training) - int(np.count_nonzero(training))
                 for at, part, description in parts:
                     self._unread[fold, at] = len(self._users[at])
@@ -193,9 +197,9 @@ class CrossValidation:
                     size = int(np.count_nonzero(rows))
                     positives = np.count_nonzero(truth[:, part.targets] & rows[:, None], axis=0)
                     if np.all((positives == 0) | (positives == size)):
-                        self._sums[fold, at] = (positives > 0)[None] * np.int64(forest.ONE * job.settings.trees)
+                        self._sums[fold, at] = (positives > 0)[None] * np.int64(forest.ONE * self._settings.trees)
                         continue
-                    name = digest(description, split, forest_seed(job.seed, job.task.hierarchy, part, fold))
+                    name = digest(description, split, forest_seed(self._seed, self._task.hierarchy, part, fold))
                     for trees in blocks:
                         cost = len(trees) * ((size + int(positives.sum())) * drawn + 4 * held_out)
                         batch, work = (batch + 1, cost) if work + cost > _WORK_PER_BATCH else (batch, work + cost)

@@ -14,8 +14,8 @@ from orderwood.estimators import cascade_file, model_file
 from orderwood.experiments.models.examples import Features, check_features, features_of, read_examples
 from orderwood.experiments.retraining.reopen import Retraining, ScreenRun
 from orderwood.experiments.screening.choices import numeric_features
+from orderwood.jit.progress import compile_progress
 from orderwood.ordinal.steps import TrainedCascade
-from orderwood.runtime.compiling import compile_progress
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,7 +98,7 @@ def fit_cascade(run: ScreenRun = "last", classes: Sequence[str] = (), **options:
     """
     again, _ = Retraining.open(run, options)
     [order] = again.orders(classes)
-    with compile_progress(again.session.monitor):
+    with compile_progress(again.session.monitor.stage):
         steps = [again.job.fit(earlier, later) for earlier, later in pairwise(order)]
     # The run's names hold even if the same values came back as a bare array.
     dataset = again.dataset if again.dataset.categories else replace(again.dataset, feature_names=again.feature_names)

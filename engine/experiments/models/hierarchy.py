@@ -22,7 +22,7 @@ from orderwood.hierarchy.dag import Hierarchy
 from orderwood.hierarchy.decompositions import DEFAULT_ALGORITHM, check_algorithm, decompose
 from orderwood.hierarchy.ensemble import Ensemble, Growing
 from orderwood.hierarchy.forest_settings import ForestSettings
-from orderwood.runtime.compiling import compile_progress
+from orderwood.jit.progress import compile_progress
 from orderwood.runtime.monitor import Monitor
 from orderwood.runtime.runtime import Runtime
 
@@ -136,18 +136,20 @@ def fit(
     check_algorithm(algorithm)
     whole_number("--seed", seed, 0)
     monitor = Monitor(resources.progress)
-    with Runtime(resources.ray, resources.workers, monitor) as runtime, compile_progress(monitor):
-        labelled = load_labelled(data, y, None, hierarchy, reading)
+    with Runtime(resources.ray, resources.workers, monitor) as runtime, compile_progress(monitor.stage):
+        with monitor.stage("Reading"):
+            labelled = load_labelled(data, y, None, hierarchy, reading)
+        labelled.check_size("A model", 4)
         dataset, task = labelled.dataset, labelled.task(growth.weight_base)
         for notice in dataset.notices:
             monitor.notice(notice)
         job = Growing(forest.prepare(dataset.values, dataset.categories), task, growth, int(seed))
         parts = decompose(algorithm, task)
         pieces, grown = job.pieces(parts), []
-        with monitor.stage("Growing forests", len(pieces)) as report:
+        with monitor.stage("Growing forests") as report:
             for result in runtime.map(job, pieces, actors=True):
                 grown.append(result)
-                report(len(grown))
+                report(len(grown) / len(pieces))
     training = {"dataset": dataset.name, "examples": len(dataset.values), "data_digest": labelled.digest().hex()}
     return HierarchyModel(
         algorithm,

@@ -186,7 +186,8 @@ def train(again: Retraining, contests: Sequence[Contest]) -> Trained:
     plans += [job.units(again.values_digest) for job in maps]
     units = [unit for number, plan in enumerate(plans) for unit in Jobs.units(number, plan)]
     jobs = Jobs([*splitters, *maps])
-    results = {unit.spec: result for unit, result in again.session.train(jobs, units, "Training other architectures")}
+    with again.session.monitor.stage("Training other architectures") as report:
+        results = {unit.spec: result for unit, result in again.session.train(jobs, units, report)}
     trained: Trained = {dichotomy: [] for dichotomy in needed}
     trained |= {contest.order: [] for contest in contests}
     lists = list(trained.values())

@@ -42,7 +42,8 @@ def features(run: ScreenRun = "last", classes: Sequence[str] = (), **options: An
         for unit in pairs.units(np.sort(steps, axis=1), again.values_digest)
     ]
     with again.recording("features", {"classes": again.names(order)}) as writer:
-        trained = {unit.spec[:2]: result for unit, result in again.session.train(_Weighing(pairs), units, "Training")}
+        with again.session.monitor.stage("Training") as report:
+            trained = {unit.spec[:2]: result for unit, result in again.session.train(_Weighing(pairs), units, report)}
         for number, (earlier, later) in enumerate(steps, 1):
             weights = np.frombuffer(trained[min(earlier, later), max(earlier, later)]) * (1 if earlier < later else -1)
             writer.write("step_weights", _ranked(again, number, earlier, later, weights))

@@ -15,15 +15,19 @@ from orderwood.experiments.retraining.reopen import Retraining, ScreenRun
 from orderwood.experiments.retraining.results import PermutationTest
 from orderwood.experiments.retraining.settings import PermuteSettings
 from orderwood.experiments.screening.pairs import PairJob, empty_table, enter
+from orderwood.experiments.session import UNIT_BYTES
 from orderwood.ordinal.chance import Chance, Shuffler
 from orderwood.ordinal.search import search
 from orderwood.ordinal.search_settings import Cascades, SearchSettings
 from orderwood.ordinal.table import PredictionTable
+from orderwood.runtime.monitor import Report
 
-# Permutations are taken in rounds of about this many bytes, of which a planned unit takes `_UNIT_BYTES`.
-_ROUND_BYTES, _UNIT_BYTES = 1 << 28, 1024
+# Permutations are taken in rounds of about this many bytes.
+_ROUND_BYTES = 1 << 28
 # Pairs of one permutation go to a worker together until they make this many predictions.
 _PREDICTIONS_PER_PIECE = 100_000
+# The part of the progress bar that training fills.
+_TRAINING = 0.9
 
 # For each length that has a passing cascade or might have one: the best minimal sensitivity, and whether it is proven.
 Bests = dict[int, tuple[float | None, bool]]
@@ -58,12 +62,9 @@ def permute(run: ScreenRun = "last", **options: Any) -> PermutationTest:
 
     bests: dict[int, Bests] = {}
     with again.recording("permute", asdict(settings)) as writer:
-        with session.monitor.stage("Permutations", settings.permutations) as report:
+        with session.monitor.stage("Permutations") as report:
             for numbers in _rounds(again, settings.permutations):
-                tables = _train(again, {number: permuter.job(number) for number in numbers})
-                for (number, _), best in session.runtime.map(searcher, list(tables.items())):
-                    bests[number] = best
-                    report(len(bests))
+                bests |= _screen_again(again, permuter, searcher, numbers, settings.permutations, report)
         rows = [
             {"permutation": number, "length": length, "min_sensitivity": value, "exact": exact}
             for number, best in sorted(bests.items())
@@ -113,12 +114,26 @@ class Permuter:
 
 def _rounds(again: Retraining, permutations: int) -> Iterator[range]:
     folds = again.job.folds
-    each = folds.nbytes + comb(len(again.screened), 2) * (folds.size // 8 + len(folds) * _UNIT_BYTES)
+    each = folds.nbytes + comb(len(again.screened), 2) * (folds.size // 8 + len(folds) * 2 * UNIT_BYTES)
     size, numbers = 1 + _ROUND_BYTES // each, range(1, permutations + 1)
     return (numbers[start : start + size] for start in range(0, permutations, size))
 
 
-def _train(again: Retraining, jobs: dict[int, PairJob]) -> dict[int, PredictionTable]:
+def _screen_again(
+    again: Retraining, permuter: Permuter, searcher: "BestSearch", numbers: range, permutations: int, report: Report
+) -> dict[int, Bests]:
+    def reach(share_of_round: float) -> None:
+        report((numbers[0] - 1 + share_of_round * len(numbers)) / permutations)
+
+    jobs, bests = {number: permuter.job(number) for number in numbers}, {}
+    tables = _train(again, jobs, lambda done: reach(_TRAINING * done))
+    for (number, _), best in again.session.runtime.map(searcher, list(tables.items())):
+        bests[number] = best
+        reach(_TRAINING + (1 - _TRAINING) * len(bests) / len(numbers))
+    return bests
+
+
+def _train(again: Retraining, jobs: dict[int, PairJob], report: Report) -> dict[int, PredictionTable]:
     screened, together = again.screened, 1 + _PREDICTIONS_PER_PIECE // again.job.folds.size
     tables = [empty_table(job, screened) for job in jobs.values()]
     units = [
@@ -126,7 +141,7 @@ def _train(again: Retraining, jobs: dict[int, PairJob]) -> dict[int, PredictionT
         for at, job in enumerate(jobs.values())
         for unit in Jobs.units(at, job.units(tables[at].pairs, again.values_digest), together)
     ]
-    for unit, result in again.session.train(Jobs(list(jobs.values())), units, "Training on permuted labels"):
+    for unit, result in again.session.train(Jobs(list(jobs.values())), units, report):
         at, _, spec = unit.spec
         enter(tables[at], spec, result)
     return dict(zip(jobs, tables, strict=True))

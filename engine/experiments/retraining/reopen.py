@@ -71,7 +71,8 @@ class Retraining:
                 "train again. Screen the data itself."
             )
         names = np.array(screen.classes)[arrays["labels"]]
-        dataset = _load(screen, inputs, reading, names, arrays.get("groups"))
+        with session.monitor.stage("Reading"):
+            dataset = _load(screen, inputs, reading, names, arrays.get("groups"))
         values = numeric_features(dataset)[0]
         values_digest = digest(values)
         if digest(values_digest, dataset.labels, dataset.groups).hex() != screen.record["data_digest"]:
@@ -127,7 +128,7 @@ class Retraining:
             self.session.monitor.notice("The classifier could change unseen, so its results are not reused.")
             same = given is None or _without_addresses(str(given)) == _without_addresses(recorded)
         else:
-            first = self.screen.query("SELECT key FROM run_units WHERE run_id = $1 AND position = 0")
+            first = self.screen.query("SELECT key FROM run_units WHERE run_id = $1 AND pair = 0 AND repeat = 0")
             same = any(key in keys for key in first["key"].to_pylist())
         if not same:
             raise InputError(

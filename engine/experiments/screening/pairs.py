@@ -8,9 +8,11 @@ from itertools import combinations
 from typing import Self
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from orderwood.errors import OrderwoodError
+from orderwood.experiments.columns import named, table_of
 from orderwood.experiments.folds import Folds
 from orderwood.experiments.keys import digest, seed_from
 from orderwood.experiments.session import Session, Unit
@@ -103,11 +105,20 @@ class PairJob:
         ]
 
 
-def train_table(session: Session, job: PairJob, screened: Sequence[int], values_digest: bytes) -> PredictionTable:
+def train_table(
+    session: Session, job: PairJob, screened: Sequence[int], values_digest: bytes, part: str
+) -> PredictionTable:
     table = empty_table(job, screened)
-    for unit, result in session.train(job, job.units(table.pairs, values_digest), "Training pair classifiers"):
-        enter(table, unit.spec, result)
+    with session.monitor.stage("Training pair classifiers") as report:
+        for unit, result in session.train(job, job.units(table.pairs, values_digest), report, places(table, part)):
+            enter(table, unit.spec, result)
     return table
+
+
+def places(table: PredictionTable, part: str) -> pa.Table:
+    """Where the units of a table belong, in the order of its pairs and their repeats."""
+    pair, repeat = np.indices(table.bits.shape[:2], np.int32).reshape(2, -1)
+    return table_of({"part": named([part], np.zeros_like(pair)), "pair": pair, "repeat": repeat})
 
 
 def empty_table(job: PairJob, screened: Sequence[int]) -> PredictionTable:

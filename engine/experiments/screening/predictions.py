@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from orderwood.errors import InputError
+from orderwood.errors import InputError, OrderwoodError
 from orderwood.experiments.columns import values_of
 from orderwood.experiments.run import Run
 from orderwood.ordinal.filters import class_list, indices
@@ -18,6 +18,8 @@ from orderwood.ordinal.table import PredictionTable, pack
 from orderwood.ordinal.trust import Evidence, hit_bounds, reaches, repeat_hits
 
 SCREEN, HOLDOUT = "screen", "holdout"
+_AMONG = "pair IN (SELECT unnest($2::INTEGER[]))"
+_NO_BITS = np.empty(0, np.uint8)
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +81,8 @@ class StoredPredictions:
     def passes(self, orders: Orders, threshold: float) -> NDArray[np.bool_]:
         """Whether each order passes. The pair rates decide most, and only the rest are scored."""
         totals = self._totals[orders]
-        fewest, most = hit_bounds(self._pair_index, self._to_second, self._totals, orders)
+        needed = PredictionTable(self.classes, self.arrays["labels"], pairs_in([orders], len(self.classes)), _NO_BITS)
+        fewest, most = hit_bounds(needed.pair_index, self._to_second(needed.pairs), self._totals, orders)
         passing = np.asarray(reaches(fewest / totals, threshold).all(axis=1))
         unsure = np.flatnonzero(reaches(most / totals, threshold).all(axis=1) & ~passing)
         if len(unsure):
@@ -90,17 +93,21 @@ class StoredPredictions:
     @cached_property
     def _pair_index(self) -> NDArray[np.int32]:
         pairs = np.argwhere(np.triu(np.outer(self.screened, self.screened), 1)).astype(np.int32)
-        return PredictionTable(self.classes, self.arrays["labels"], pairs, np.empty(0, np.uint8)).pair_index
+        return PredictionTable(self.classes, self.arrays["labels"], pairs, _NO_BITS).pair_index
 
     @cached_property
     def _totals(self) -> NDArray[np.int64]:
         return np.bincount(self.arrays["labels"], minlength=len(self.classes)) * int(self.arrays["repeats"])
 
-    @cached_property
-    def _to_second(self) -> NDArray[np.int64]:
-        rates = self.run.query("SELECT second_rates FROM pair_rate_lists WHERE run_id = $1 ORDER BY pair")
+    def _to_second(self, pairs: NDArray[np.int32]) -> NDArray[np.int64]:
+        rates = self.run.query(
+            f"SELECT second_rates FROM pair_rate_lists WHERE run_id = $1 AND {_AMONG} ORDER BY pair", self._rows(pairs)
+        )
         counts = values_of(rates[0], np.float64).reshape(-1, len(self.classes)) * self._totals
         return np.asarray(counts.round(), np.int64)
+
+    def _rows(self, pairs: NDArray[np.int32]) -> list[int]:
+        return list(self._pair_index[tuple(pairs.T)].tolist())
 
     def _table(self, pairs: NDArray[np.int32]) -> PredictionTable:
         labels = self.arrays["labels"]
@@ -109,13 +116,14 @@ class StoredPredictions:
 
     def _bits(self, part: str, pairs: NDArray[np.int32], repeats: int, samples: int) -> NDArray[np.uint8]:
         rows = self.run.query(
-            "SELECT pair, repeat, bits FROM pair_predictions"
-            " WHERE run_id = $1 AND part = $2 AND pair IN (SELECT unnest($3::INTEGER[]))",
+            f"SELECT pair, repeat, bits FROM pair_predictions WHERE run_id = $1 AND {_AMONG} AND part = $3",
+            wanted := self._rows(pairs),
             part,
-            wanted := self._pair_index[tuple(pairs.T)].tolist(),
         )
         bits = np.empty((len(pairs), repeats, (samples + 7) // 8), np.uint8)
         places = np.searchsorted(wanted, values_of(rows["pair"], np.int64)), values_of(rows["repeat"], np.int64)
+        if len(np.unique(places[0] * repeats + places[1])) < len(pairs) * repeats:
+            raise OrderwoodError(f"Some predictions of run {self.run.run_id} are missing from the store. Screen again.")
         bits[places] = np.frombuffer(b"".join(rows["bits"].to_pylist()), np.uint8).reshape(-1, bits.shape[2])
         return bits
 

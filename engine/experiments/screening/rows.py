@@ -1,10 +1,13 @@
 """What a screen writes to the store: its classes, its cascades, and the trust in the best of them."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from orderwood.experiments.columns import named, table_of
+from orderwood.experiments.derived import Write
 from orderwood.experiments.screening.passing import Block
 from orderwood.ordinal.orders import best_first
 from orderwood.ordinal.search_settings import Cascades
@@ -14,13 +17,14 @@ from orderwood.storage.writer import RunWriter
 
 # How many cascades of each length have their trust stored for SQL, so that its cost does not grow with --keep.
 TRUSTED = 100
+_RATES_PER_WRITE = 1 << 22
 
 
 class CascadeWriter:
     """Stores cascades as a search finds them, and remembers the best of each length."""
 
-    def __init__(self, writer: RunWriter, evidence: Evidence) -> None:
-        self.writer, self.evidence = writer, evidence
+    def __init__(self, write: Write, evidence: Evidence) -> None:
+        self.write, self.evidence = write, evidence
         self._best: dict[int, Block] = {}
 
     def add(self, found: Cascades) -> None:
@@ -40,25 +44,30 @@ class CascadeWriter:
     def _write(self, table: str, members: NDArray[np.integer], columns: dict[str, NDArray[np.generic]]) -> None:
         length = np.full(len(members), members.shape[1], np.int32)
         classes = named(self.evidence.table.classes, members)
-        self.writer.write(table, table_of({"length": length, "classes": classes, "members": members, **columns}))
+        self.write(table, table_of({"length": length, "classes": classes, "members": members, **columns}))
 
 
-def write_classes(writer: RunWriter, table: PredictionTable) -> None:
+def write_classes(writer: RunWriter, table: PredictionTable, report: Callable[[float], None]) -> None:
     members, names = np.arange(len(table.classes)), table.classes
     writer.write_arrays(labels=table.labels, repeats=table.repeats)
     screened = np.isin(members, table.screened)
     classes = {"member": members, "class": named(names, members), "samples": table.sizes, "screened": screened}
     writer.write("run_classes", table_of(classes))
-    pairs = {"first_class": named(names, table.pairs[:, 0]), "second_class": named(names, table.pairs[:, 1])}
-    rates = {"pair": np.arange(len(table.pairs)), "second_rates": table.second_rates()}
-    writer.write("pair_rate_lists", table_of({**pairs, **rates}))
+    step = 1 + _RATES_PER_WRITE // len(names)
+    for start in range(0, len(table.pairs), step):
+        some = slice(start, start + step)
+        first, second = table.pairs[some].T
+        pairs = {"pair": start + np.arange(len(first)), "first_class": named(names, first)}
+        rates = {"second_class": named(names, second), "second_rates": table.second_rates(some)}
+        writer.write("pair_rate_lists", table_of(pairs | rates))
+        report(start / len(table.pairs))
 
 
-def write_part(writer: RunWriter, part: str, evidence: Evidence, labels: NDArray[np.int32], first_unit: int) -> None:
-    """Say where a part's predictions lie in the run's plan. `labels` has one for each bit of a unit's result."""
+def write_part(writer: RunWriter, part: str, evidence: Evidence, labels: NDArray[np.int32]) -> None:
+    """Say which samples a part's predictions are of. `labels` has one for each bit of a unit's result."""
     table = evidence.table
     members = np.arange(len(table.classes))
-    writer.write("run_parts", {"part": [part], "first_unit": [first_unit], "repeats": [table.repeats]})
+    writer.write("run_parts", {"part": [part], "repeats": [table.repeats]})
     writer.write(
         "class_parts",
         {

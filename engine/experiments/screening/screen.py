@@ -1,5 +1,6 @@
 """The screen: train the pair classifiers, search their prediction table, and store what passes."""
 
+import math
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -7,24 +8,26 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import ArrayLike, NDArray
 
-from orderwood import datasets
+from orderwood import capacity, datasets
 from orderwood.datasets.dataset import Dataset
 from orderwood.datasets.reading import Reading
-from orderwood.errors import InputError, some
+from orderwood.errors import InputError, counted, some
+from orderwood.experiments.derived import Write
 from orderwood.experiments.folds import Folds
 from orderwood.experiments.keys import digest
 from orderwood.experiments.screening import holdout
 from orderwood.experiments.screening.choices import choose_classes, choose_folds, numeric_features
-from orderwood.experiments.screening.pairs import PairJob, train_table
+from orderwood.experiments.screening.pairs import PairJob, places, train_table
 from orderwood.experiments.screening.predictions import HOLDOUT, SCREEN, only
 from orderwood.experiments.screening.result import Screen
 from orderwood.experiments.screening.rows import CascadeWriter, write_classes, write_part
 from orderwood.experiments.screening.settings import ScreenSettings
-from orderwood.experiments.session import Session
+from orderwood.experiments.session import UNIT_BYTES, Session
 from orderwood.experiments.settings import Resources, sort_options
 from orderwood.ordinal import search as walk
 from orderwood.ordinal.brought import table_from_predictions
 from orderwood.ordinal.learners import Learner
+from orderwood.ordinal.search_bits import working_bytes
 from orderwood.ordinal.search_settings import SearchSettings
 from orderwood.ordinal.table import PredictionTable
 from orderwood.ordinal.training import Trainer
@@ -53,7 +56,8 @@ def screen(data: Any, y: ArrayLike | None = None, *, groups: ArrayLike | None = 
     wanted, settings, reading, resources = sort_options(options, SearchSettings, ScreenSettings, Reading, Resources)
     session = Session(resources)
     learner = Learner.choose(settings.classifier, settings.params, settings.scale == "pair")
-    dataset = datasets.load(data, y, task="classes", reading=reading, groups=groups)
+    with session.monitor.stage("Reading"):
+        dataset = datasets.load(data, y, task="classes", reading=reading, groups=groups)
     assert dataset.labels is not None
     values, feature_names = numeric_features(dataset)
     held = None
@@ -66,7 +70,7 @@ def screen(data: Any, y: ArrayLike | None = None, *, groups: ArrayLike | None = 
     for text in (*dataset.notices, *_caveats(job.trainer, settings)):
         session.monitor.notice(text)
     screened = choose_classes(job, settings.classes, session.monitor)
-    _check_size(len(screened), folds.size, wanted)
+    _check_size(np.bincount(job.labels)[screened], folds.shape, wanted, job.memory + job.trainer.shared_bytes)
 
     values_digest = digest(values)
     columns = {name: column for name, column in (("label", y), ("group", groups)) if isinstance(column, str)}
@@ -77,16 +81,15 @@ def screen(data: Any, y: ArrayLike | None = None, *, groups: ArrayLike | None = 
         source=dataset.source,
         data_digest=digest(values_digest, dataset.labels, dataset.groups),
     ) as writer:
-        if learner.identity is None or not session.has_answered(learner.identity, folds, feature_names):
-            writer.write_arrays(folds=folds, feature_names=feature_names)
-            if own_groups is not None:
-                writer.write_arrays(groups=own_groups)
-            table = train_table(session, job, screened, values_digest if held is None else digest(job.trainer.values))
-            held_evidence = None
-            if held is not None:
-                final = holdout.final_job(job, values, held)
-                held_evidence = _predict_holdout(session, final, table, dataset, held, values_digest)
-            _search_and_store(session, _evidence(table, own_groups, held_evidence), wanted)
+        writer.write_arrays(folds=folds, feature_names=feature_names)
+        if own_groups is not None:
+            writer.write_arrays(groups=own_groups)
+        own_digest = values_digest if held is None else digest(job.trainer.values)
+        table, held_evidence = train_table(session, job, screened, own_digest, SCREEN), None
+        if held is not None:
+            final = holdout.final_job(job, values, held)
+            held_evidence = _predict_holdout(session, final, table, dataset, held, values_digest)
+        _search_and_store(session, _evidence(table, own_groups, held_evidence), wanted)
     return Screen(session.store, session.run_id)
 
 
@@ -107,12 +110,11 @@ def search(labels: ArrayLike, pairs: ArrayLike, predicts_second: ArrayLike, **op
     wanted, resources = sort_options(options, SearchSettings, Resources)
     session = Session(resources)
     table = table_from_predictions(labels, pairs, predicts_second)
-    _check_size(len(table.screened), table.repeats * len(table.labels), wanted)
+    _check_size(table.sizes[table.screened], (table.repeats, len(table.labels)), wanted)
     data_digest = digest(table.classes, table.labels, table.pairs, table.bits)
     with session.recording("screen", "prediction table", asdict(wanted), data_digest=data_digest):
-        if not session.has_answered():
-            session.adopt([bits.tobytes() for bits in table.bits.reshape(-1, table.bits.shape[-1])])
-            _search_and_store(session, _evidence(table, None), wanted)
+        session.adopt([bits.tobytes() for bits in table.bits.reshape(-1, table.bits.shape[-1])], places(table, SCREEN))
+        _search_and_store(session, _evidence(table, None), wanted)
     return Screen(session.store, session.run_id)
 
 
@@ -130,18 +132,18 @@ def _caveats(trainer: Trainer, settings: ScreenSettings) -> list[str]:
     return notices
 
 
-def _check_size(classes: int, predictions: int, wanted: SearchSettings) -> None:
-    import psutil
-
+def _check_size(sizes: NDArray[np.int64], shape: tuple[int, ...], wanted: SearchSettings, training: int = 0) -> None:
+    """`sizes` are those of the screened classes, `shape` is (repeats, samples), and `training` a worker's bytes."""
+    classes, (repeats, samples) = len(sizes), shape
     if wanted.min_length > classes:
         raise InputError(f"--min-length is {wanted.min_length}, but only {classes} classes are screened. Lower it.")
-    # The table by sample, and both directions of it by class.
-    needed, at_hand = 3 * classes * (classes - 1) // 2 * predictions // 8, psutil.virtual_memory().total
-    if needed > at_hand:
-        raise InputError(
-            f"The prediction table of {classes} classes needs about {needed / 2**30:,.0f} GiB, and this machine has "
-            f"{at_hand / 2**30:,.0f}. Use fewer --repeats, or choose classes with --class."
-        )
+    pairs = math.comb(classes, 2)
+    table, plan = pairs * repeats * -(-samples // 8), pairs * repeats * UNIT_BYTES
+    capacity.require_memory(
+        f"A screen of {counted(classes, 'class')}, {counted(samples, 'sample')} and {counted(repeats, 'repeat')}",
+        capacity.RUN_BYTES + table + max(plan + training, working_bytes(sizes * repeats)),
+        "Use fewer --repeats, samples or features, or choose classes with --class.",
+    )
 
 
 def _screened_folds(dataset: Dataset, rows: slice | NDArray[np.bool_], settings: ScreenSettings) -> Folds:
@@ -162,12 +164,12 @@ def _predict_holdout(
     values_digest: bytes,
 ) -> Evidence:
     assert dataset.labels is not None
-    bits = train_table(session, job, own.screened.tolist(), values_digest).bits
+    bits = train_table(session, job, own.screened.tolist(), values_digest, HOLDOUT).bits
     labels = np.searchsorted(job.classes, dataset.labels).astype(np.int32)
     table = PredictionTable(job.classes, labels[held], own.pairs, only(bits, held))
     evidence = _evidence(table, None if dataset.groups is None else dataset.groups[held])
     session.writer.write_arrays(held_out=held, holdout_labels=table.labels)
-    write_part(session.writer, HOLDOUT, evidence, np.where(held, labels, -1), len(own.pairs) * own.repeats)
+    write_part(session.writer, HOLDOUT, evidence, np.where(held, labels, -1))
     if lacking := [job.classes[label] for label in own.screened if not table.sizes[label]]:
         session.monitor.notice(
             f"Too small to hold any out: {some(lacking, 12)}. A cascade with such a class has no held-out score."
@@ -180,12 +182,23 @@ def _evidence(table: PredictionTable, groups: NDArray[np.str_] | None, held: Evi
 
 
 def _search_and_store(session: Session, evidence: Evidence, wanted: SearchSettings) -> None:
-    writer, table = session.writer, evidence.table
-    write_classes(writer, table)
-    write_part(writer, SCREEN, evidence, table.labels, 0)
-    cascades = CascadeWriter(writer, evidence)
-    with session.monitor.stage("Searching", 1.0) as report:
-        counts = walk.search(table, wanted, cascades.add, session.runtime.map, report)
-    cascades.finish(wanted.threshold)
-    if counts:
-        writer.write("length_counts", pa.Table.from_pylist([asdict(count) for count in counts]))
+    table = evidence.table
+    with session.monitor.stage("Storing the pairs' rates") as report:
+        write_classes(session.writer, table, report)
+    write_part(session.writer, SCREEN, evidence, table.labels)
+
+    def work(write: Write) -> None:
+        cascades = CascadeWriter(write, evidence)
+        with session.monitor.stage("Searching") as report:
+            counts = walk.search(table, wanted, cascades.add, session.runtime.map, report)
+        with session.monitor.stage("Judging the best cascades"):
+            cascades.finish(wanted.threshold)
+        if counts:
+            write("length_counts", pa.Table.from_pylist([asdict(count) for count in counts]))
+
+    session.derive(digest("search", wanted, _digest_of(evidence)), work)
+
+
+def _digest_of(evidence: Evidence) -> bytes:
+    table, held = evidence.table, evidence.holdout and _digest_of(evidence.holdout)
+    return digest(table.classes, table.labels, table.pairs, table.bits, evidence.independent, held)

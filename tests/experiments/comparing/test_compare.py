@@ -1,4 +1,5 @@
 import shlex
+from dataclasses import fields
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from orderwood.experiments.comparing.result import Comparison
 from orderwood.experiments.describe import describe
 from orderwood.hierarchy.dag import Hierarchy
 from orderwood.hierarchy.decompositions import ALGORITHMS
+from orderwood.hierarchy.forest_settings import ForestSettings
 from orderwood.storage.store import Store
 from support.hierarchies import random_task, write_harff
 
@@ -99,6 +101,36 @@ def test_only_what_is_new_is_trained():
     assert units(more) == (3, 3)
     fresh = run(algorithms=["baseline"], trees=20, store=first.store.path.with_name("fresh.duckdb"))
     assert np.array_equal(more.confidences("baseline"), fresh.confidences("baseline"))
+
+
+OTHER_GROWTH = {"features_per_node": 1, "min_leaf": 9, "max_depth": 2, "weight_base": 0.2, "random_thresholds": True}
+
+
+@pytest.mark.parametrize("name", [field.name for field in fields(ForestSettings)])
+def test_every_forest_setting_is_part_of_the_key(name, tmp_path):
+    change = {name: (OTHER_GROWTH | {"trees": 7})[name], "algorithms": "baseline"}
+    before, after, fresh = run(algorithms="baseline"), run(**change), run(**change, store=tmp_path / "fresh.duckdb")
+    assert units(after) == units(fresh) == (3, 0)
+    assert np.array_equal(after.confidences("baseline"), fresh.confidences("baseline"))
+    assert not np.array_equal(after.confidences("baseline"), before.confidences("baseline"))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"thresholds": 0.2},
+        {"level": 0.6},
+        {"resamples": 101},
+        {"skip_labels": TASK.hierarchy.names[-1]},
+    ],
+)
+def test_every_setting_of_the_scoring_scores_again_and_trains_nothing(change, tmp_path):
+    def scores(result):
+        return result.ranking().drop_columns("seconds").to_pylist(), result.threshold_scores().to_pylist()
+
+    before, after, fresh = run(), run(**change), run(**change, store=tmp_path / "fresh.duckdb")
+    assert units(after)[0] == 0
+    assert scores(before) != scores(after) == scores(fresh)
 
 
 def test_nothing_stale_is_reused():

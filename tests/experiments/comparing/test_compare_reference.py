@@ -65,7 +65,7 @@ def test_nominal_features_with_odd_names_beat_the_floor(folder):
     assert pooled_ap(result) > pooled_ap(result, "label-frequency")
 
 
-@pytest.mark.slow
+@pytest.mark.release
 @pytest.mark.parametrize(
     ("algorithm", "trees", "expected"),
     [
@@ -83,7 +83,7 @@ def test_enron(folder, algorithm, trees, expected):
     assert -0.005 < pooled_ap(result, algorithm) - expected < 0.02
 
 
-@pytest.mark.slow
+@pytest.mark.release
 @pytest.mark.parametrize(
     ("name", "options", "expected"),
     [("cellcycle_FUN", {}, 0.241), ("eisen_GO", {"trees": 100, "skip_labels": GO_ROOTS}, 0.438)],

@@ -4,15 +4,18 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.feature_selection import SelectKBest
+from sklearn.feature_selection import SelectKBest, mutual_info_classif
 from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
+from sklearn.model_selection import GridSearchCV, KFold, ShuffleSplit
 from sklearn.neighbors import KNeighborsClassifier
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.svm import SVC
+from sklearn.tree import ExtraTreeClassifier
 
 import orderwood
+from orderwood.experiments import session
 from orderwood.ordinal import search, svm
 from support.commands import answers
 
@@ -111,15 +114,41 @@ def test_only_what_is_new_is_trained():
     assert units(screen(values, labels)) == (60, 0)
 
 
-def test_the_same_run_again_is_copied_and_outlives_the_first(store, monkeypatch):
+def test_the_same_search_is_not_made_again_and_outlives_its_first_run(store, monkeypatch):
     values, labels = classes_on_a_line()
-    screen(values, labels, holdout=0.3)
-    expected, notices = answers(store), orderwood.open_run().record["notices"]
-    monkeypatch.setattr(search, "search", None)
-    again = screen(values, labels, holdout=0.3)
+    first = screen(values, labels, holdout=0.3)
+    expected, trust, rates = answers(store), first.trust(), first.check(["0", "1"]).holdout_rates
+    with monkeypatch.context() as patched:
+        patched.setattr(search, "search", None)
+        again = screen(values, labels, holdout=0.3)
     orderwood.delete(1)
-    assert (answers(store), again.record["notices"], units(again)) == (expected, notices, (0, 66))
-    assert again.check(["0", "1"]).sensitivities is not None
+    assert (answers(store), again.trust(), units(again)) == (expected, trust, (0, 66))
+    np.testing.assert_array_equal(again.check(["0", "1"]).holdout_rates, rates)
+
+
+def test_other_code_searches_again(monkeypatch):
+    values, labels = classes_on_a_line()
+    screen(values, labels)
+    monkeypatch.setattr(session, "source_digest", lambda: "upgraded")
+    monkeypatch.setattr(search, "search", lambda *arguments: [])
+    again = screen(values, labels)
+    assert (units(again), again.cascades().num_rows) == ((0, 60), 0)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: GridSearchCV(SVC(), {"C": [0.03, 0.3, 3, 30]}, cv=KFold(2, shuffle=True)),
+        lambda: GridSearchCV(SVC(), {"C": [0.03, 0.3, 3, 30]}, cv=ShuffleSplit(1, test_size=0.5)),
+        lambda: GridSearchCV(Pipeline([("step", SVC())]), {"step": [ExtraTreeClassifier()]}, cv=2),
+    ],
+)
+def test_one_key_holds_one_result_whichever_part_was_left_unseeded(make, tmp_path):
+    values, labels = np.random.default_rng(0).normal(size=(60, 4)), np.arange(60) % 2
+    options = {"repeats": 1, "folds": 4}
+    first, second = (screen(values, labels, classifier=make(), store=tmp_path / name, **options) for name in "ab")
+    np.testing.assert_array_equal(first.prediction_table().bits, second.prediction_table().bits)
+    assert units(screen(values, labels, classifier=make(), store=tmp_path / "a", **options)) == (0, 1)
 
 
 def test_other_given_folds_are_another_run():
@@ -150,6 +179,7 @@ def test_a_classifier_is_reused_only_if_it_has_a_stable_key():
     assert twice(lambda: make_pipeline(SelectKBest(k=2), SVC())) == [1, 0]
     assert twice(lambda: make_pipeline(FunctionTransformer(lambda x: x), SVC())) == [1, 1]
     assert twice(lambda: make_pipeline(FrozenEstimator(SelectKBest(k=1).fit(values, labels)), SVC())) == [1, 1]
+    assert twice(lambda: make_pipeline(SelectKBest(mutual_info_classif, k=1), SVC())) == [1, 1]
     assert twice(Own) == [1, 1]
     assert "not reused" in " ".join(orderwood.open_run().record["notices"])
 

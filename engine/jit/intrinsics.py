@@ -1,54 +1,24 @@
-"""What the forest's kernels need from the compiler: options, random bits and short loops."""
+"""Instructions that numba has no word for. Each has a Python twin, which stands in when nothing is compiled."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import njit, types
+from numba import extending, types
 from numba.core import cgutils
 from numba.core.imputils import RefType, iternext_impl
-from numba.extending import intrinsic, lower_builtin, models, register_model
-from numpy.typing import DTypeLike, NDArray
+from numba.extending import lower_builtin, models, register_model
 
-# Kernels allocate nothing, so they can do without reference counts, which are atomic and slow to compile.
-_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-kernel = njit(cache=True, **_OPTIONS)
-# Steps can be called from kernels only, and are cached as part of them.
-step = njit(no_cpython_wrapper=True, **_OPTIONS)
-inlined_step = njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)
-
-Records = NDArray[Any]
-Floats = NDArray[np.float64]
+from orderwood.jit.options import COMPILING
 
 
-def read_only(array: NDArray[Any], dtype: DTypeLike | None = None) -> NDArray[Any]:
-    """A contiguous view that cannot be written, so that a kernel has one signature wherever its input lives."""
-    view = np.ascontiguousarray(array, dtype).view()
-    view.flags.writeable = False
-    return view
+def intrinsic(twin: Callable[..., Any]) -> Callable[[Any], Any]:
+    """numba's decorator, with what the instruction does in Python."""
+    return extending.intrinsic if COMPILING else lambda definition: twin
 
 
-@inlined_step
-def random_bits(key: np.uint64, index: int) -> np.uint64:
-    """Number `index` of the SplitMix64 stream that starts at `key`. It can be the key of another stream."""
-    bits = key + np.uint64(index + 1) * np.uint64(0x9E3779B97F4A7C15)
-    bits = (bits ^ bits >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ bits >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
-    return bits ^ bits >> np.uint64(31)
-
-
-@inlined_step
-def random_fraction(key: np.uint64, index: int) -> float:
-    return float(np.int64(random_bits(key, index) >> np.uint64(11)) * 2.0**-53)
-
-
-@inlined_step
-def random_below(key: np.uint64, index: int, limit: int) -> np.int64:
-    """A whole number from 0 up to `limit`, which is below 2**31."""
-    return np.int64((random_bits(key, index) >> np.uint64(31)) * np.uint64(limit) >> np.uint64(33))
-
-
-@intrinsic
+@intrinsic(lambda word: np.int64(np.bitwise_count(np.uint64(word))))
 def count_bits(_: Any, word: Any) -> Any:
     return types.int64(types.uint64), lambda context, builder, signature, args: builder.ctpop(args[0])
 
@@ -64,7 +34,7 @@ class _SpanModel(models.StructModel):  # type: ignore[misc]
         super().__init__(manager, kind, [("at", types.EphemeralPointer(types.int64)), ("stop", types.int64)])
 
 
-@intrinsic
+@intrinsic(lambda start, stop: np.arange(int(start), int(stop)))
 def span(_: Any, start: Any, stop: Any) -> Any:
     """``range(start, stop)`` for a `start` of 0 or more, in a loop that LLVM does not unroll.
 
@@ -92,7 +62,7 @@ def _next_in_span(context: Any, builder: Any, signature: Any, args: Any, result:
     builder.store(builder.call(unchanged, [builder.add(at, at.type(1))], attrs=("readnone", "nounwind")), state.at)
 
 
-@intrinsic
+@intrinsic(lambda array, index: None)
 def prefetch(_: Any, array: Any, index: Any) -> Any:
     """Start to bring an element into the cache."""
 

@@ -2,14 +2,14 @@
 
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import Any
 
-from orderwood.runtime.monitor import Monitor
+Stage = Callable[[str], AbstractContextManager[Callable[[float], None]]]
 
 
 @contextmanager
-def compile_progress(monitor: Monitor) -> Iterator[None]:
+def compile_progress(stage: Stage) -> Iterator[None]:
     """While a kernel compiles, show how many of the kernels that it calls are done."""
     if "numba" not in sys.modules:
         yield
@@ -23,14 +23,12 @@ def compile_progress(monitor: Monitor) -> Iterator[None]:
             if self.depth == 0:
                 self.bar = ExitStack()
                 self.kernels = _kernels_under(started.data["dispatcher"])
-                self.report: Callable[[float], None] = self.bar.enter_context(
-                    monitor.stage("Compiling (first run only)", len(self.kernels))
-                )
+                self.report: Callable[[float], None] = self.bar.enter_context(stage("Compiling (first run only)"))
             self.depth += 1
 
         def on_end(self, _: Any) -> None:
             self.depth -= 1
-            self.report(sum(bool(kernel.signatures) for kernel in self.kernels))
+            self.report(sum(bool(kernel.signatures) for kernel in self.kernels) / len(self.kernels))
             if self.depth == 0:
                 self.bar.close()
 

@@ -1,27 +1,27 @@
 -- Views over the kept cascades. `complete` is false where cascades that the run did not keep could change a row.
 
-CREATE VIEW cascade_trust AS SELECT * EXCLUDE (members) FROM best_cascades;
+CREATE OR REPLACE VIEW cascade_trust AS SELECT * EXCLUDE (members) FROM best_cascades;
 
-CREATE VIEW cascade_class_sets AS
+CREATE OR REPLACE VIEW cascade_class_sets AS
 SELECT run_id, length, list_sort(classes) AS class_set, count(*) AS cascades,
        first(classes ORDER BY min_sensitivity DESC, members) AS best_classes,
        max(min_sensitivity) AS best_sensitivity, complete
 FROM kept_cascades JOIN length_counts USING (run_id, length)
 GROUP BY ALL;
 
-CREATE VIEW class_occurrence AS
+CREATE OR REPLACE VIEW class_occurrence AS
 SELECT run_id, length, class, count(*) AS cascades, count(*) / any_value(kept) AS share, complete
 FROM (SELECT run_id, length, unnest(classes) AS class FROM kept_cascades) JOIN length_counts USING (run_id, length)
 GROUP BY ALL;
 
-CREATE VIEW cascade_edges AS
+CREATE OR REPLACE VIEW cascade_edges AS
 SELECT run_id, length, from_class, to_class, count(*) AS cascades, complete
 FROM (SELECT run_id, length, unnest(classes[:-2]) AS from_class, unnest(classes[2:]) AS to_class FROM kept_cascades)
 JOIN length_counts USING (run_id, length)
 GROUP BY ALL;
 
 -- `reverse_passes` is NULL where the reverse was not kept and the length was cut.
-CREATE VIEW cascade_reverses AS
+CREATE OR REPLACE VIEW cascade_reverses AS
 SELECT own.run_id, own.length, own.classes, own.min_sensitivity,
        CASE WHEN back.run_id IS NOT NULL THEN true WHEN counts.complete THEN false END AS reverse_passes,
        back.min_sensitivity AS reverse_sensitivity
@@ -30,7 +30,7 @@ JOIN length_counts counts ON counts.run_id = own.run_id AND counts.length = own.
 LEFT JOIN kept_cascades back ON back.run_id = own.run_id AND back.members = list_reverse(own.members);
 
 -- Whether `larger` has every class of `smaller`; if `ordered`, in that order; if `adjacent`, side by side.
-CREATE MACRO has_classes(larger, smaller, ordered := false, adjacent := false) AS
+CREATE OR REPLACE MACRO has_classes(larger, smaller, ordered := false, adjacent := false) AS
     list_has_all(larger, smaller)
     AND (NOT ordered OR list_filter(larger, lambda name: list_contains(smaller, name)) = smaller)
     AND (NOT adjacent OR contains(
@@ -39,7 +39,7 @@ CREATE MACRO has_classes(larger, smaller, ordered := false, adjacent := false) A
     ));
 
 -- A cascade is part of a longer one that has each of its steps the same way round. Each step has a bit per cascade.
-CREATE MACRO maximal_cascades(run) AS TABLE
+CREATE OR REPLACE MACRO maximal_cascades(run) AS TABLE
 WITH own AS MATERIALIZED (
     SELECT *, row_number() OVER (ORDER BY length DESC) - 1 AS number FROM kept_cascades WHERE run_id = run
 ), places AS (
@@ -67,7 +67,7 @@ SELECT length, classes, sensitivities, min_sensitivity,
 FROM own ANTI JOIN covered USING (number);
 
 -- The extended confusion table of any order of screened classes, from the stored predictions.
-CREATE MACRO confusion(run, ordering, scored := 'screen') AS TABLE
+CREATE OR REPLACE MACRO confusion(run, ordering, scored := 'screen') AS TABLE
 WITH places AS (
     SELECT unnest(ordering) AS label, unnest(range(1, len(ordering) + 1)) AS place
     WHERE CASE
@@ -76,7 +76,7 @@ WITH places AS (
         ) THEN true
         ELSE error('An order is a list of two or more different classes that the run screened.')
     END
-), steps AS (
+), steps AS MATERIALIZED (
     SELECT a.place, repeat, CASE WHEN a.label = first_class THEN bits::BIT ELSE ~bits::BIT END AS flows
     FROM places a JOIN places b ON b.place = a.place + 1
     JOIN pair_predictions ON first_class = least(a.label, b.label) AND second_class = greatest(a.label, b.label)
@@ -89,7 +89,10 @@ WITH places AS (
     SELECT member, place, label, any_value(samples * repeats) AS total,
            coalesce(sum(bit_count(flows & bits::BIT)), any_value(samples * repeats)) AS count
     FROM class_parts JOIN run_parts USING (run_id, part) CROSS JOIN places LEFT JOIN reaching USING (place)
-    WHERE run_id = run AND part = scored
+    WHERE run_id = run AND part = scored AND CASE
+        WHEN (SELECT count(DISTINCT (place, repeat)) FROM steps) = (len(ordering) - 1) * repeats THEN true
+        WHEN (SELECT count(*) FROM places) > 0 THEN error('Some predictions of run ' || run || ' are missing from the store.')
+    END
     GROUP BY member, place, label
 )
 SELECT class AS true_class, place, label AS predicted_class,
@@ -98,7 +101,7 @@ FROM reached JOIN run_classes USING (member)
 WHERE run_id = run;
 
 -- Each class outside an order: its most frequent label, that label's share, and whether a longest cascade has it.
-CREATE MACRO purities(run, ordering) AS TABLE
+CREATE OR REPLACE MACRO purities(run, ordering) AS TABLE
 SELECT true_class AS class,
        CASE WHEN true_class IN (
            SELECT unnest(classes) FROM kept_cascades

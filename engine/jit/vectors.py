@@ -1,7 +1,7 @@
-"""Vectors for the forest's kernels, which LLVM maps to the registers that the processor has.
+"""Vectors, which LLVM maps to the registers that the processor has.
 
 A vector takes ``+ - * / & >>`` and comparisons, with another vector or a scalar on its right. Every processor gives
-the same result.
+the same result. In Python a vector is a NumPy array.
 """
 
 import operator
@@ -12,12 +12,14 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
-from orderwood.hierarchy.forest_machine import Floats, inlined_step
+from orderwood.jit.intrinsics import intrinsic
+from orderwood.jit.options import Floats, inlined_step
 
 # A vector in memory is two cache lines: so many 32-bit integers, or so many floats.
 LANES, FLOAT_LANES = 32, 16
+_LANES_OF = {4: LANES, 8: FLOAT_LANES}
 
 
 def vectors(count: int, dtype: Any = np.int32) -> Any:
@@ -65,7 +67,16 @@ def _spread(context: Any, builder: Any, value: Any, given: Any, vector: _Vector)
     return builder.shuffle_vector(first, blank, ir.VectorType(ir.IntType(32), vector.lanes)(None))
 
 
-@intrinsic
+def _lanes_at(array: Any, index: int, count: int | None = None) -> Any:
+    count = count or _LANES_OF[array.dtype.itemsize]
+    return array.reshape(-1)[int(index) * count :][:count]
+
+
+def _store_in_python(array: Any, index: int, value: Any) -> None:
+    np.copyto(_lanes_at(array, index, len(value) if np.ndim(value) else None), value, casting="unsafe")
+
+
+@intrinsic(lambda array, index: _lanes_at(array, index).copy())
 def load(_: Any, array: Any, index: Any) -> Any:
     """Vector number `index` of an array."""
 
@@ -75,7 +86,7 @@ def load(_: Any, array: Any, index: Any) -> Any:
     return _row_of(array)(array, types.int64), emit
 
 
-@intrinsic
+@intrinsic(_store_in_python)
 def store(_: Any, array: Any, index: Any, value: Any) -> Any:
     """Set vector number `index` of an array to a vector or a scalar."""
     vector = value if isinstance(value, _Vector) else _row_of(array)
@@ -87,25 +98,25 @@ def store(_: Any, array: Any, index: Any, value: Any) -> Any:
     return types.void(array, types.int64, value), emit
 
 
-@intrinsic
+@intrinsic(lambda: np.zeros(LANES, np.int32))
 def zeros(_: Any) -> Any:
     """`LANES` integers."""
     return _INTEGERS(), lambda context, builder, signature, args: context.get_value_type(_INTEGERS)(None)
 
 
-@intrinsic
+@intrinsic(lambda value: np.full(FLOAT_LANES, value, np.float64))
 def floats(_: Any, value: Any) -> Any:
     """`FLOAT_LANES` copies of a number."""
     return _FLOATS(value), lambda context, builder, signature, args: _spread(context, builder, args[0], value, _FLOATS)
 
 
-@intrinsic
+@intrinsic(lambda integers: integers.astype(np.float64))
 def as_floats(_: Any, integers: Any) -> Any:
     vector = _Vector(types.float64, integers.lanes)
     return vector(integers), lambda context, builder, _, args: builder.sitofp(args[0], context.get_value_type(vector))
 
 
-@intrinsic
+@intrinsic(np.where)
 def where(_: Any, truths: Any, chosen: Any, otherwise: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.select(args[0], args[1], _spread(context, builder, args[2], otherwise, chosen))
@@ -113,7 +124,7 @@ def where(_: Any, truths: Any, chosen: Any, otherwise: Any) -> Any:
     return chosen(truths, chosen, otherwise), emit
 
 
-@intrinsic
+@intrinsic(np.any)
 def any_lane(_: Any, vector: Any) -> Any:
     """Whether any of some integers or truths is not zero."""
 
@@ -124,7 +135,7 @@ def any_lane(_: Any, vector: Any) -> Any:
     return types.boolean(vector), emit
 
 
-@intrinsic
+@intrinsic(np.argmax)
 def _first_lane(_: Any, truths: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         lanes = builder.zext(builder.bitcast(args[0], ir.IntType(truths.lanes)), ir.IntType(64))
@@ -134,7 +145,7 @@ def _first_lane(_: Any, truths: Any) -> Any:
 
 
 def _reduction(name: str) -> Any:
-    @intrinsic
+    @intrinsic(getattr(np, name).reduce)
     def reduce(_: Any, vector: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
             kind = ir.FunctionType(ir.DoubleType(), [args[0].type])
