@@ -53,9 +53,13 @@ def main() -> None:
     # Imports make many objects and no garbage; looking through them, here and at exit, is a third of a short command.
     gc.set_threshold(100_000)
     try:
+        capacity.require_libraries()
         app(prog_name="orderwood")
-    except (OrderwoodError, OSError, MemoryError) as error:
-        notice(f"Error: {capacity.out_of_memory() if isinstance(error, MemoryError) else error}")
+    except Exception as error:
+        lack = not isinstance(error, OrderwoodError) and capacity.is_lack_of_memory(error)
+        if not (lack or isinstance(error, OrderwoodError | OSError)):
+            raise
+        notice(f"Error: {capacity.out_of_memory() if lack else error}")
         sys.exit(2 if isinstance(error, InputError) else 1)
     finally:
         gc.freeze()

@@ -7,12 +7,15 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from orderwood.errors import InputError
+from orderwood.errors import InputError, OrderwoodError
 
 _CGROUPS, _MEMBERSHIP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 # A group's limit, its usage, and the prefix of its counts of file cache, in versions 2 and 1.
 _MEMORY_FILES = (("memory.max", "memory.current", ""), ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_"))
 _UNLIMITED = 2**60
+_LIBRARY_BYTES = 900 << 20
+_M_ARENA_MAX = -8
+_LACKS = ("failed to map segment", "Cannot allocate memory", "can't start new thread", "std::bad_alloc")
 # About what any run needs beside its data: for the compiler, the kernels and the store.
 RUN_BYTES = 200 << 20
 ULIMIT = "under this shell's ulimit"
@@ -51,7 +54,8 @@ def require_memory(what: str, needed: float, advice: str) -> None:
 
 def out_of_memory() -> str:
     """The message for an allocation that no estimate foresaw."""
-    return f"Out of memory: {memory()}. Use less data, or allow more memory; finished units are not trained again."
+    at_hand = min(memory_limits() or [memory()])
+    return f"Out of memory: {at_hand}. Use less data, or allow more memory; finished units are not trained again."
 
 
 def cores() -> int:
@@ -62,6 +66,33 @@ def cores() -> int:
                 quota, period = map(int, " ".join((group / file).read_text() for file in files).split())
                 allowed += [math.ceil(quota / period)] * (quota > 0)
     return min(allowed)
+
+
+def fit_libraries() -> None:
+    """Before they are loaded, keep the libraries' threads and reserves within the limits. They see only the host."""
+    if (allowed := cores()) < (os.cpu_count() or 1):
+        os.environ.setdefault("OMP_NUM_THREADS", str(allowed))
+    if any(_process_memory()):  # a ulimit counts the addresses that allocators reserve and never use
+        import ctypes
+
+        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+        with suppress(AttributeError):
+            ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
+
+
+def require_libraries() -> None:
+    """Refuse a ulimit under which the libraries would not load: some then abort, or try again for ever."""
+    for free, _ in _process_memory():
+        if free < _LIBRARY_BYTES:
+            raise OrderwoodError(
+                f"Orderwood needs {size(_LIBRARY_BYTES)} to start, and {Memory(free, ULIMIT)}. Raise it."
+            )
+
+
+def is_lack_of_memory(error: BaseException) -> bool:
+    """Under a ulimit it also shows as a library that does not load, or a thread that does not start."""
+    return isinstance(error, MemoryError) or any(sign in str(error) for sign in _LACKS)
 
 
 def _groups(controller: str) -> Iterator[Path]:

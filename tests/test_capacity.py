@@ -79,12 +79,16 @@ def test_an_unforeseen_lack_of_memory_is_explained_and_fails_the_run(monkeypatch
 
 def test_under_a_ulimit_a_small_screen_runs_and_a_large_one_is_refused(tmp_path):
     def limit():
-        resource.setrlimit(resource.RLIMIT_AS, (3000 * MIB, 3000 * MIB))
+        resource.setrlimit(resource.RLIMIT_AS, (1500 * MIB, 1500 * MIB))
 
     run("screen", "line", "--repeats", "1", preexec_fn=limit)
     (tmp_path / "many.csv").write_text("x,class\n" + "".join(f"{at}.5,c{at % 900}\n" for at in range(2700)))
     _, error = run("screen", tmp_path / "many.csv", preexec_fn=limit, expect=2)
     assert "under this shell's ulimit" in error
+    _, error = run(
+        "compare", "glass", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (400 * MIB,) * 2), expect=1
+    )
+    assert "to start" in error
 
 
 @pytest.mark.slow

@@ -117,7 +117,7 @@ class Session:
             self.writer.abandon("refused")
             raise
         except Exception as error:
-            explained = OrderwoodError(capacity.out_of_memory()) if isinstance(error, MemoryError) else error
+            explained = OrderwoodError(capacity.out_of_memory()) if capacity.is_lack_of_memory(error) else error
             self.monitor.notices.append(str(explained))
             self.writer.abandon("failed")
             if explained is error:
