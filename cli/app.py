@@ -11,11 +11,14 @@ import typer
 
 from orderwood import capacity
 from orderwood.cli import comparing, findings, models, records, reporting, retraining, screening
+from orderwood.cli.options import StrictCommand
 from orderwood.cli.output import notice
 from orderwood.errors import InputError, OrderwoodError
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode="markdown")
 for commands in (screening, findings, retraining, comparing, models, reporting, records):
+    for command in commands.app.registered_commands:
+        command.cls = StrictCommand
     app.add_typer(commands.app)
 
 

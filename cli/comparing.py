@@ -8,7 +8,7 @@ import orderwood
 from orderwood import CompareSettings, ForestSettings, Reading, Resources
 from orderwood.cli.options import Format, FormatOption, SeedOption, keywords, resource_options, with_options
 from orderwood.cli.output import cell, notice, print_rows, print_table, say
-from orderwood.cli.reading import reading_options
+from orderwood.cli.reading import print_schema, reading_options
 
 if TYPE_CHECKING:
     from orderwood import Comparison
@@ -57,6 +57,7 @@ def _compare_options(
     folds_file: Annotated[
         str | None, typer.Option(metavar="FILE", help="Each example's fold: a column in file order, or ID and fold.")
     ] = None,
+    stratify: Annotated[bool, typer.Option(help="Spread each label evenly over the folds.")] = CompareSettings.stratify,
     seed: SeedOption = CompareSettings.seed,
     score_labels: Annotated[
         str, _scoring("Which labels the measures cover.", metavar="most-specific|all")
@@ -145,6 +146,7 @@ def describe(data: FilesArgument, form: FormatOption = Format.TABLE, *, reading:
         return
     facts = [[name.replace("_", " "), cell(value, digits=2)] for name, value in description.facts.items()]
     print_rows(["property", "value"], facts)
+    print_schema(description.schema)
     if description.class_sizes:
         say()
         print_rows(["class", "examples"], list(description.class_sizes.items()))

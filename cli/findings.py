@@ -54,7 +54,7 @@ def check(
         result = screen.check(classes, threshold)
     if form is Format.TABLE:
         _print_check(result)
-        say(trust_note(screen))
+        print_basis(screen)
     else:
         print_table(result.table(), form)
     for caveat in result.caveats:
@@ -93,7 +93,7 @@ def cascades(
         say(f"No {'kept ' if caveats else ''}cascade matches.")
     elif show is Shown.CASCADES:
         print_cascades(shown.to_pylist(), long=True)
-        say(trust_note(screen))
+        print_basis(screen)
     elif show is Shown.SETS:
         sets = [row | {"class_set": f"{{{', '.join(row['class_set'])}}}"} for row in shown.to_pylist()]
         print_rows(shown.column_names, [list(row.values()) for row in sets])
@@ -166,13 +166,14 @@ def pairs(
 
 def print_cascades(rows: Sequence[dict[str, Any]], *, long: bool = False) -> None:
     """Cascades with their trust. The `long` form is for rows of any length, from a selection."""
+    held = any(row["holdout_sensitivity"] is not None for row in rows)
     lines = [
         {
             **({"run": row["run_id"]} if "run_id" in row else {}),
             **({"length": row["length"]} if long else {}),
             "min sens": row["min_sensitivity"],
             "repeats": f"{row['repeats_passed']}/{row['repeats']}",
-            **({"holdout": row["holdout_sensitivity"]} if any(row["corrected"] for row in rows) else {}),
+            **({"holdout": row["holdout_sensitivity"]} if held else {}),
             f"{orderwood.Screen.level:.0%} interval": f"{row['lower']:.3f} to {row['upper']:.3f}",
             "verdict": row["verdict"],
             **({"reverse": "passes" if row["reverse_passes"] else "fails"} if long else {}),
@@ -183,9 +184,8 @@ def print_cascades(rows: Sequence[dict[str, Any]], *, long: bool = False) -> Non
     print_rows(list(lines[0]), [list(line.values()) for line in lines])
 
 
-def trust_note(screen: "Screen") -> str:
-    advice = "" if screen.settings.get("holdout") else "; `screen --holdout 0.3` corrects that"
-    return f"Intervals are {screen.interval_basis}{advice}."
+def print_basis(screen: "Screen") -> None:
+    say(f"Intervals are {screen.interval_basis}.")
 
 
 @contextmanager
@@ -218,6 +218,10 @@ def _print_check(result: "Check") -> None:
     say(
         f"{held}{orderwood.Screen.level:.0%} interval {trust['lower']:.3f} to {trust['upper']:.3f}: {trust['verdict']}."
     )
+    if result.doubt:
+        say(result.doubt)
+    if result.reverse_passes and not result.passes:
+        say(f"Its reverse passes, with {result.reverse_sensitivity:.3f}: {cell(result.order[::-1])}.")
     for failure in result.failures:
         first, second = failure.classifier
         say(

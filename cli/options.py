@@ -1,6 +1,7 @@
 """Options that several commands share, and the decorator that splices a group of options into a command."""
 
 import inspect
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import fields
 from enum import StrEnum
@@ -9,14 +10,26 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from orderwood import Resources
+from orderwood.errors import InputError
 
 
 class Format(StrEnum):
     TABLE = "table"
     CSV = "csv"
     JSON = "json"
+
+
+class StrictCommand(TyperCommand):
+    """Refuses an option that takes one value and is given two, of which the parser would keep only the last."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        for option, times in Counter(self.make_parser(ctx).parse_args(list(args))[2]).items():
+            if times > 1 and not option.multiple and not getattr(option, "is_flag", False):
+                raise InputError(f"{option.opts[0]} is given {times} times, and takes one value. Give it once.")
+        return super().parse_args(ctx, args)
 
 
 DataArgument = Annotated[str, typer.Argument(metavar="DATA", help="A file, or a name from `orderwood datasets`.")]

@@ -11,6 +11,7 @@ import orderwood
 from orderwood.cli.comparing import print_comparison
 from orderwood.cli.options import Format, FormatOption, RunArgument, StoreOption
 from orderwood.cli.output import cell, notice, print_table, say
+from orderwood.cli.reading import print_schema
 from orderwood.cli.retraining import print_retrained
 from orderwood.cli.screening import print_screen
 from orderwood.errors import printable
@@ -41,6 +42,7 @@ def show(run: RunArgument = "last", store: StoreOption = None, form: FormatOptio
         say(f"Its {record['units_computed'] + record['units_reused']:,} finished units will not be trained again.")
     else:
         _SUMMARIES.get(record["kind"], print_retrained)(result, form)
+    print_schema(record["schema"])
     say()
     for text in record["notices"] or ():
         say(text)

@@ -8,7 +8,7 @@ import typer
 
 import orderwood
 from orderwood import Reading, Resources, ScreenSettings, SearchSettings
-from orderwood.cli.findings import print_cascades, trust_note
+from orderwood.cli.findings import print_basis, print_cascades
 from orderwood.cli.options import (
     DataArgument,
     Format,
@@ -121,7 +121,9 @@ def print_screen(result: "Screen", form: Format) -> None:
         total = next(count["kept"] for count in counts if count["length"] == longest[0]["length"])
         say(f"\nThe longest cascades{f' (the best {len(longest)})' if total > len(longest) else ''}:")
         print_cascades(longest)
-        say(trust_note(result))
+        print_basis(result)
+        if longest[0]["verdict"] == "borderline":
+            say(f"Why the first is borderline: {result.check(longest[0]['classes']).doubt}")
     else:
         say("No cascade was found that passes. Try a lower --threshold, or --scale pair.")
     say()

@@ -1,11 +1,12 @@
 from . import generate as generate
-from .annotate import without_rare as without_rare
+from .catalogue.entries import Entry as Entry
+from .catalogue.entries import catalogue as catalogue
 from .combine import concatenate as concatenate
 from .dataset import Annotations as Annotations
 from .dataset import Dataset as Dataset
 from .folds import read_folds as read_folds
+from .labels.annotate import without_rare as without_rare
 from .loading import load as load
-from .named import Entry as Entry
-from .named import catalogue as catalogue
 from .reading import Reading as Reading
 from .reading import Task as Task
+from .schema.schema import Schema as Schema

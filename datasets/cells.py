@@ -18,6 +18,20 @@ _NUMBER = r"[-+−]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?|inf|infinity)"
 NUMBER = {mark: re.compile(_NUMBER.replace(r"\.", re.escape(mark)), re.ASCII | re.IGNORECASE) for mark in ".,"}
 # A number, perhaps in a form that is not read: 12%, $3, <0.01, 1,234.5
 QUANTITY = re.compile(r"[-+−(<>~$€£ ]{0,3}[.,]?\d[\d.,'’\s]*(?:[eE][-+]?\d+)?[%)€-]?")
+_WITH_UNIT = re.compile(
+    r"[-+−<>~ ]{0,2}(\d[\d.,]*|[.,]\d+)(?:[eE][-+]?\d+)?(\s?)((?:[^\W\d_]|[%°‰])[\w%°/^.·*-]{0,11})"
+)
+
+
+def quantities(cells: Sequence[str]) -> NDArray[np.bool_]:
+    """Which cells are numbers in a form that is not read. A word after the number is a unit if most cells share it."""
+    found = np.array([QUANTITY.fullmatch(cell) is not None for cell in cells], np.bool_)
+    units = [match and match[3] for match in map(_WITH_UNIT.fullmatch, cells)]
+    # Grades and wells, such as 2a and 2b, have a whole number and no space.
+    measured = any(" " in cell or "." in cell for cell, unit in zip(cells, units, strict=True) if unit)
+    if len(set(units) - {None}) <= (3 if measured else 1):
+        found |= np.array([unit is not None for unit in units], np.bool_)
+    return found
 
 
 def spell(value: object) -> str:

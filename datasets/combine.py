@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from orderwood.datasets import features, limits
 from orderwood.datasets.dataset import Annotations, Dataset
-from orderwood.datasets.ontology import Edge, build
+from orderwood.datasets.labels.ontology import Edge, build
 from orderwood.errors import InputError, quoted, some
 from orderwood.hierarchy.dag import ROOT, LabelSets
 
@@ -73,6 +73,12 @@ def _feature_order(first: Dataset, part: Dataset) -> list[int]:
             raise InputError(
                 f"{other.name} lacks features that {one.name} has: {some(absent)}. Add them, or --ignore them."
             )
+    unsure = features.ambiguous_names(first.feature_names) if part.feature_names != first.feature_names else []
+    if unsure or any(one.schema and one.schema.anonymous for one in (first, part)):
+        raise InputError(
+            f"The features of {first.name} and {part.name} cannot be matched: "
+            f"{f'{some(unsure)} name several each' if unsure else 'no column names them'}. Give each a name of its own."
+        )
     position = {name: column for column, name in enumerate(part.feature_names)}
     order = [position[name] for name in first.feature_names]
     for column, own in enumerate(order):
@@ -100,6 +106,5 @@ def _united(name: str, parts: list[Annotations]) -> Annotations:
         rows += [position[part.label_sets[row]].tolist() for row in range(len(part.label_sets))]
     same = all(part.hierarchy == hierarchy for part in parts)
     label_sets = LabelSets.from_rows(rows, len(hierarchy)) if same else hierarchy.close(rows)
-    return Annotations(
-        hierarchy, label_sets, tuple(titles.get(own, own) for own in hierarchy.names) if titles else None
-    )
+    named = tuple(titles.get(own, own) for own in hierarchy.names) if titles else None
+    return Annotations(hierarchy, label_sets, named, frozenset().union(*(part.roots for part in parts)))

@@ -5,16 +5,29 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from orderwood.datasets.schema.schema import Schema
 from orderwood.hierarchy.dag import Hierarchy, LabelSets
+
+# Known by name, since ARFF files and edge lists do not say that they hold an ontology.
+_GO_ROOTS = frozenset(f"GO{mark}{number}" for mark in ("", ":", "_") for number in ("0003674", "0005575", "0008150"))
 
 
 @dataclass(frozen=True, eq=False)
 class Annotations:
-    """Each example's labels in a hierarchy, closed under ancestors. `titles` gives readable names by label."""
+    """Each example's labels in a hierarchy, closed under ancestors.
+
+    `titles` gives readable names by label. `roots` names those of an ontology, which say nothing about an example.
+    """
 
     hierarchy: Hierarchy
     label_sets: LabelSets
     titles: tuple[str, ...] | None = None
+    roots: frozenset[str] = frozenset()
+
+    def trivial(self, truth: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """The labels that take no skill: roots, and those that every example of `truth` has."""
+        names = self.hierarchy.names
+        return np.asarray(truth.all(axis=0) | np.array([name in self.roots or name in _GO_ROOTS for name in names]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +52,8 @@ class Dataset:
         Where rows were set aside: true for each row of the source that is a sample here.
     notices
         What the reader understood and what it set aside, to be shown to the user.
+    schema
+        The role that each column of the source was given; `None` for generated data.
     """
 
     name: str
@@ -52,3 +67,4 @@ class Dataset:
     ids: NDArray[np.str_] | None = None
     file_rows: NDArray[np.bool_] | None = None
     notices: tuple[str, ...] = ()
+    schema: Schema | None = None

@@ -1,5 +1,6 @@
 """The feature matrix of a table: numbers as they are, categories as codes, and a named error for all else."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 
@@ -7,15 +8,26 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orderwood.datasets import limits
-from orderwood.datasets.cells import MISSING, MISSING_NUMBER, QUANTITY
+from orderwood.datasets.cells import MISSING, MISSING_NUMBER, quantities
 from orderwood.datasets.table import Matrix, Table
 from orderwood.errors import InputError, quoted, some
 
 Categories = dict[int, tuple[str, ...]]
 
+_NUMBERED = re.compile(r"(.*) \(\d+\)", re.DOTALL)
+
 
 def pack(table: Table, columns: list[int], nominal: Collection[int] = ()) -> tuple[Matrix, Categories]:
     """The `columns` as one matrix, and the levels of its nominal features by position in it."""
+    key = tuple(columns), frozenset(nominal)
+    if key not in table.packed:
+        table.packed.clear()
+        table.packed[key] = _pack(table, columns, nominal)
+    packed: tuple[Matrix, Categories] = table.packed[key]
+    return packed
+
+
+def _pack(table: Table, columns: list[int], nominal: Collection[int]) -> tuple[Matrix, Categories]:
     categories = {at: table.categories[own] for at, own in enumerate(columns) if own in table.categories}
     converted: dict[int, NDArray[np.float64]] = {}
     for at, column in enumerate(columns):
@@ -68,6 +80,14 @@ def distinct_names(names: Sequence[str]) -> tuple[str, ...]:
     return tuple(found)
 
 
+def ambiguous_names(names: Sequence[str]) -> list[str]:
+    """Those that `distinct_names` told apart only by their order, and those that stand for a missing name."""
+    present = set(names)
+    twins = (found[1] for name in names if name.endswith(")") and (found := _NUMBERED.fullmatch(name)))
+    unnamed = [name for name in names if name.startswith("column ") and name[7:].isdecimal()]
+    return [*dict.fromkeys(name for name in twins if name in present), *unnamed * (1 < len(unnamed) < len(names))]
+
+
 def recode(codes: Matrix, own: Sequence[str], index: Mapping[str, int]) -> Matrix:
     """Codes of the levels `own` as those of `index`; NaN for a level that it lacks."""
     lookup = np.array([*(index.get(level, np.nan) for level in own), np.nan])
@@ -88,12 +108,12 @@ def _as_numbers(table: Table, column: int) -> NDArray[np.float64] | None:
     stray = np.isnan(numbers)
     if not stray.any():
         return text.spread(numbers)
-    numeric = ~stray | np.array([QUANTITY.fullmatch(level) is not None for level in text.levels])
+    numeric = ~stray | quantities(text.levels)
     if 2 * numeric.sum() <= len(numeric) and 2 * text.counts[numeric].sum() < text.counts.sum():
         return None
     row = int(np.argmax(text.spread(stray) == 1))
     remedy = "Correct it, or leave it empty if it is missing"
-    if QUANTITY.fullmatch(text[row]):
+    if numeric[text.codes[row]]:
         remedy = f"Write it plainly, as in 1234{table.decimal}5 (see --decimal)"
     raise table.error(
         row, column, f"{quoted(text[row])} is not a number. {remedy}; or give the column to --ignore or --nominal."

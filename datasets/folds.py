@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from orderwood.datasets import formats
 from orderwood.datasets.cells import EMPTY, MISSING
 from orderwood.datasets.dataset import Dataset
-from orderwood.datasets.layout import is_word
+from orderwood.datasets.formats import choose
+from orderwood.datasets.formats.layout import is_word
 from orderwood.datasets.table import Table
 from orderwood.errors import InputError, counted, quoted, some
 
@@ -22,10 +22,10 @@ def read_folds(path: str | Path, dataset: Dataset) -> NDArray[np.int32]:
 
     The file has a column for each repeat. Its rows are those of the data, in order, or start with the samples' IDs.
     """
-    table = formats.read_sheet(path)
+    table = choose.read_sheet(path)
     sizes = {len(dataset.values), len(dataset.values if dataset.file_rows is None else dataset.file_rows)}
     if table.rows + 1 in sizes and any(table.names) and not any(map(is_word, table.names)):
-        table = formats.read_sheet(path, header=False)
+        table = choose.read_sheet(path, header=False)
     columns = [column for column in range(len(table.names)) if column not in table.metadata]
     if not columns:
         raise InputError(f"{table.name} is empty. Give a row for each sample and a column for each repeat.")
@@ -53,8 +53,25 @@ def read_folds(path: str | Path, dataset: Dataset) -> NDArray[np.int32]:
         whole = dataset.file_rows is not None and table.rows == len(dataset.file_rows)
         rows = np.flatnonzero(np.asarray(dataset.file_rows)) if whole else np.arange(table.rows)
     repeats = others if keyed else columns
-    named = [column for column in repeats if _FOLD.search(table.names[column])]
-    return np.array([_folds(table, column, rows) for column in named or repeats], np.int32)
+    folds = np.array([_folds(table, column, rows) for column in repeats], np.int32)
+    _check_repeats(table, repeats, folds, dataset)
+    return folds
+
+
+def _check_repeats(table: Table, columns: list[int], folds: NDArray[np.int32], dataset: Dataset) -> None:
+    """Any column with few values could pass for folds. Repeats are named alike and have as many folds each."""
+    named = [bool(_FOLD.search(table.names[column])) for column in columns]
+    counts = folds.max(axis=1).tolist()
+    usual = Counter(counts).most_common(1)[0][0]
+    for column, is_named, count, own in zip(columns, named, counts, folds, strict=True):
+        if any(named):
+            why = "" if is_named else "it is not named like the others"
+        else:
+            why = "" if count == usual else f"it has {count + 1:,} values, and the others {usual + 1:,}"
+        if dataset.labels is not None and len(set(zip(own.tolist(), dataset.labels, strict=True))) == count + 1:
+            why = why or ("" if is_named or count + 1 > len(set(dataset.labels)) else "it holds the classes")
+        if why:
+            raise InputError(f"{table.name}: {table.called(column)} is not a column of folds: {why}. Remove it.")
 
 
 def _rows_by_id(table: Table, column: int, ids: NDArray[np.str_]) -> NDArray[np.intp]:

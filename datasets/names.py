@@ -22,7 +22,14 @@ COUNTER = re.compile(
 )
 # An identifier even if it repeats, since one individual gives several samples.
 INDIVIDUAL = re.compile(
-    r"(patient|subject|participant|donor|individual|animal|mouse)[ _.-]?(id|no\.?|nr\.?|num|number|name|code|)",
+    r"(patient|subject|subj|participant|person|donor|individual|animal|mouse)"
+    r"[ _.-]?(id|no\.?|nr\.?|num|number|name|code|)",
+    re.IGNORECASE,
+)
+# Says what a sample is or how it was treated, and so not whom it is from.
+LEVEL = re.compile(
+    "type|class|label|level|stage|grade|categor|cluster|leiden|louvain|annot|state|phase|tissue|condition|treatment|"
+    "diagnos|disease|source_name|species|genus|time|dose|hour|day|week",
     re.IGNORECASE,
 )
 _ANY = re.compile(

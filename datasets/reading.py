@@ -1,7 +1,7 @@
 """How a file is to be read. Importing this is cheap."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -22,6 +22,7 @@ class Reading:
     ----------
     label, id, group
         The columns that hold each sample's class (or label paths), its name, and its group, such as a patient.
+        Several columns as `label` are the levels of a path, from the top; or, if all hold 0 and 1, a label each.
     ignore
         Columns that are not features.
     feature
@@ -31,20 +32,22 @@ class Reading:
     samples
         A sample sheet, joined to the data by ID.
     sheet, layer
-        The worksheet of a workbook, and the layer of an AnnData file.
+        The worksheet of a workbook, and the layer of an AnnData.
     header, decimal
         Whether the first row names the columns, and the decimal mark, where a file leaves them open.
     hierarchy, annotations
-        An OBO file or edge list, and a GAF or two-column file of examples and labels.
+        An OBO file, edge list or Mulan XML file; and a GAF, GPAD, gene2go or two-column file of examples and labels.
     evidence
         The GAF evidence codes to keep; or, written as ``"not-IEA"``, to leave out.
     namespace
         The one OBO namespace to keep.
     min_examples
         Labels with fewer examples are left out of the hierarchy.
+    split_copies
+        Let rows that are copies of each other fall in different folds.
     """
 
-    label: str | None = None
+    label: str | tuple[str, ...] | None = None
     id: str | None = None
     group: str | None = None
     ignore: tuple[str, ...] = ()
@@ -60,16 +63,20 @@ class Reading:
     evidence: tuple[str, ...] = ()
     namespace: str | None = None
     min_examples: int | None = None
+    split_copies: bool = False
 
     def __post_init__(self) -> None:
         for name in _LISTS:
             given = getattr(self, name) or ()
             object.__setattr__(self, name, (given,) if isinstance(given, str) else tuple(map(str, given)))
         for name in ("label", "id", "group"):
-            if (column := getattr(self, name)) is not None:
-                if not isinstance(column, str | int):
-                    raise InputError(f"`{name}` takes the name of a column, not a {type(column).__name__}.")
-                object.__setattr__(self, name, str(column))
+            if (given := getattr(self, name)) is not None:
+                columns = given if name == "label" and isinstance(given, list | tuple) else [given]
+                for column in columns:
+                    if not isinstance(column, str | int):
+                        raise InputError(f"`{name}` takes the name of a column, not a {type(column).__name__}.")
+                names = tuple(map(str, columns))
+                object.__setattr__(self, name, names if len(names) > 1 else next(iter(names), None))
         for name in _FILES:
             if (path := getattr(self, name)) is not None:
                 if not isinstance(path, str | os.PathLike):
@@ -88,8 +95,18 @@ class Reading:
         others = {name: value for name, value in options.items() if name not in own}
         return cls(**{name: value for name, value in options.items() if name in own}), others
 
+    def refuse(self, options: Iterable[str], reason: str) -> None:
+        """Refuse those of some options that were given, since they do not apply."""
+        for name in options:
+            if getattr(self, name) != getattr(Reading, name):
+                raise InputError(f"--{name.replace('_', '-')} does not apply: {reason}. Leave it out.")
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return (self.label,) if isinstance(self.label, str) else self.label or ()
+
     @property
     def columns(self) -> tuple[str, ...]:
         """The columns that are asked for as text."""
-        named = (self.label, self.id, self.group, *self.ignore, *self.nominal)
+        named = (*self.labels, self.id, self.group, *self.ignore, *self.nominal)
         return tuple(name for name in named if name is not None)

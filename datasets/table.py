@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from orderwood.datasets import limits
 from orderwood.datasets.cells import EMPTY, Text
-from orderwood.datasets.ontology import Ontology
+from orderwood.datasets.labels.ontology import Ontology
 from orderwood.errors import InputError, quoted, some
 
 Matrix = NDArray[np.floating]
@@ -40,7 +40,7 @@ class Table:
         Says where a row stands in the source, such as ``"line 12"``. It may be slow.
     categories
         The declared levels of nominal columns. Where such a column is not in `texts`, its `numbers` are codes.
-    label, id, ontology
+    labels, id, ontology
         What the format itself declares.
     metadata
         Columns that describe the samples, and are no features.
@@ -48,6 +48,10 @@ class Table:
         Columns in `texts` that are stored as numbers, and that `numbers` gives exactly.
     positional
         The names are made up, for an array.
+    naming, anonymous
+        Where the features stand in rows: the column that names them, or that none can.
+    layer, layers
+        The layer of an AnnData that was read in place of X, and all that it has.
     kept
         Where the reader dropped rows: true for each row of the source that is here.
     """
@@ -60,15 +64,20 @@ class Table:
     place: Callable[[int], str] = row_place
     decimal: str = "."
     categories: Mapping[int, tuple[str, ...]] = field(default_factory=dict)
-    label: int | None = None
+    labels: tuple[int, ...] = ()
     id: int | None = None
     ontology: Ontology | None = None
     metadata: frozenset[int] = frozenset()
     typed: frozenset[int] = frozenset()
     positional: bool = False
+    naming: str | None = None
+    anonymous: bool = False
+    layer: str | None = None
+    layers: tuple[str, ...] = ()
     kept: NDArray[np.bool_] | None = None
     set_aside: tuple[str, ...] = ()
     notices: tuple[str, ...] = ()
+    packed: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)  # the last matrix of features
 
     def title(self, column: int) -> str:
         return self.names[column] or f"column {column + 1}"

@@ -1,6 +1,6 @@
 """An ordinal classifier cascade as a scikit-learn classifier."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import Any, Self
 
@@ -28,8 +28,8 @@ class OrdinalCascadeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[
         The classes, in order. Default: all of them, sorted. Samples of other classes are not trained on.
     estimator
         A scikit-learn classifier for the steps. Default: the screen's linear SVM.
-    C
-        The cost of that SVM.
+    C, class_weight
+        The cost of that SVM, and a weight for each class, or ``"balanced"`` to weigh each step's two alike.
     scale
         Standardise the features on each step's training rows, as ``--scale pair`` does.
     random_state
@@ -55,12 +55,14 @@ class OrdinalCascadeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[
         estimator: Any = None,
         *,
         C: float = Learner.cost,
+        class_weight: str | Mapping[Any, float] | None = None,
         scale: bool = Learner.scale,
         random_state: int | np.random.RandomState | None = 0,
     ) -> None:
         self.order = order
         self.estimator = estimator
         self.C = C
+        self.class_weight = class_weight
         self.scale = scale
         self.random_state = random_state
 
@@ -73,13 +75,19 @@ class OrdinalCascadeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[
         self.order_ = self.classes_[members]
         if not isinstance(self.scale, bool | np.bool_):
             raise InputError(f"scale must be True or False, not {self.scale!r}.")
-        classifier, params = (LINEAR_SVM, {"C": self.C}) if self.estimator is None else (self.estimator, {})
+        by_class = self.class_weight if isinstance(self.class_weight, Mapping) else {}
+        weights = {str(name): by_class.get(name, 1) for name in self.order_}
+        if not all(0 < weight < np.inf for weight in weights.values()):
+            raise InputError(f"class_weight must be above 0, not {self.class_weight!r}.")
+        own = {"C": self.C, "class_weight": None if by_class else self.class_weight}
+        classifier, params = (LINEAR_SVM, own) if self.estimator is None else (self.estimator, {})
         trainer = Trainer(values, Learner.choose(classifier, params, bool(self.scale)), len(values))
         names = tuple(map(str, self.order_))
         rows = {name: np.flatnonzero(codes == member) for name, member in zip(names, members, strict=True)}
         seeds = check_random_state(self.random_state).randint(2**31 - 1, size=len(names) - 1).tolist()
         steps = [
-            trainer.fit(rows[min(two)], rows[max(two)], seed) for two, seed in zip(pairwise(names), seeds, strict=True)
+            trainer.fit(rows[first], rows[second], seed, (weights[first], weights[second]))
+            for (first, second), seed in zip(map(sorted, pairwise(names)), seeds, strict=True)
         ]
         self.cascade_ = TrainedCascade(names, steps)
         return self

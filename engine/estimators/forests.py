@@ -15,16 +15,39 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 
+from orderwood.datasets.cells import Text
+from orderwood.datasets.dataset import Annotations
+from orderwood.datasets.labels.given import are_paths, names_in, read_given, read_targets
 from orderwood.errors import InputError
 from orderwood.hierarchy import forest
-from orderwood.hierarchy.dag import ROOT, Hierarchy
+from orderwood.hierarchy.dag import ROOT, Edges, Hierarchy, LabelSets
 from orderwood.hierarchy.decompositions import DEFAULT_ALGORITHM, Task, decompose
 from orderwood.hierarchy.ensemble import Ensemble, Growing
 from orderwood.hierarchy.forest_settings import ForestSettings
 from orderwood.hierarchy.measures import Curve
-from orderwood.hierarchy.targets import Edges, indicator, read_targets
 
 _FEATURES = {"accept_sparse": "csr", "dtype": [np.float64, np.float32], "ensure_all_finite": "allow-nan"}
+
+
+def _indicator(y: Any) -> NDArray[np.bool_]:
+    matrix = np.asarray(y.toarray() if sparse.issparse(y) else y)
+    if matrix.ndim != 2 or not np.all((matrix == 0) | (matrix == 1)):
+        raise InputError("y must be a matrix of 0 and 1 with a column for each label, or hold the labels' names.")
+    return np.asfortranarray(matrix == 1)
+
+
+def _label_classes(labels: int) -> NDArray[np.int64]:
+    """scikit-learn's scorers take two `classes_` for one binary target, so two labels each list their own two."""
+    return np.arange(labels) if labels > 2 else np.array([[0, 1]] * max(labels, 2))
+
+
+def _holds_classes(y: Any) -> bool:
+    """Whether `y` is one plain class for each example, or a bare matrix of 0 and 1."""
+    if not (sparse.issparse(y) or isinstance(y, list | tuple) or hasattr(y, "shape")):
+        y = np.asarray(y)
+    if isinstance(found := read_given(y), Text):
+        return not (are_paths(found.levels) or any(level.startswith('["') for level in found.levels))
+    return isinstance(found, Annotations) and not hasattr(y, "columns")
 
 
 class _ForestClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -44,17 +67,21 @@ class _ForestClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         raise NotImplementedError
 
     def _flat_task(self, y: Any) -> Task:
+        if isinstance(y, list | tuple) and len({np.size(row) for row in y}) > 1:
+            raise InputError(
+                "y has lists of different lengths. Give a matrix of 0 and 1, or use HierarchicalClassifier."
+            )
         y = y if sparse.issparse(y) else np.asarray(y)
         self.multilabel_ = y.ndim == 2 and y.shape[1] > 1
         if self.multilabel_:
-            truth = indicator(y)
-            self.classes_ = np.arange(truth.shape[1])
+            truth = _indicator(y)
+            self.classes_ = _label_classes(truth.shape[1])
         else:
             y = check_array(column_or_1d(y, warn=True), dtype=None, ensure_2d=False, input_name="y")
             check_classification_targets(y)
             self.classes_, codes = np.unique(y, return_inverse=True)
             truth = np.equal.outer(np.arange(len(self.classes_)), codes).T
-        width = len(self.classes_)
+        width = truth.shape[1]
         return Task(Hierarchy(tuple(map(str, range(width))), ((ROOT,),) * width), truth, (1.0,) * width)
 
     def _settings(self) -> ForestSettings:
@@ -117,24 +144,27 @@ class _ForestClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """The likeliest class; for label sets, a 0/1 matrix of the confidences from 0.5, with their ancestors."""
         confidences = self.predict_proba(X)
         if self.multilabel_:
-            return self.ensemble_.hierarchy.lift(confidences >= 0.5).astype(np.int64)
+            return (confidences >= 0.5).astype(np.int64)
         return np.asarray(self.classes_[confidences.argmax(axis=1)])
 
-    def _truth(self, y: Any) -> NDArray[np.bool_]:
-        return indicator(y)
+    def _annotations(self, y: Any) -> Annotations:
+        return Annotations(self.ensemble_.hierarchy, LabelSets.from_dense(_indicator(y)))
 
     def score(self, X: ArrayLike, y: Any, sample_weight: ArrayLike | None = None) -> float:
         """Accuracy for classes; for label sets, pooled average precision over the most specific labels.
 
         Those are the labels that end a path in `y` or in the training data, so all five algorithms get the same task.
+        A label that every example has is left out.
         """
         check_is_fitted(self, "ensemble_")
         if not self.multilabel_:
             return float(super().score(X, y, sample_weight))
-        truth, confidences = self._truth(y), self.predict_proba(X)
+        annotations, confidences = self._annotations(y), self.predict_proba(X)
+        truth = annotations.label_sets.dense()
         if truth.shape != confidences.shape:
             raise InputError(f"y has the shape {truth.shape}, but the predictions have {confidences.shape}.")
-        scored = sorted({*self.most_specific_.tolist(), *self.ensemble_.hierarchy.most_specific(truth)})
+        specific = {*self.most_specific_.tolist(), *self.ensemble_.hierarchy.most_specific(truth)}
+        scored = sorted(specific - set(np.flatnonzero(annotations.trivial(truth)).tolist()) or specific)
         truth, confidences = truth[:, scored], confidences[:, scored]
         if sample_weight is None:
             return Curve.of(confidences, truth).average_precision
@@ -220,14 +250,15 @@ class PCTForestClassifier(_ForestClassifier):
 class HierarchicalClassifier(_ForestClassifier):
     """Any of the five hierarchical algorithms.
 
-    `y` is a 0/1 matrix with a column for each of ``hierarchy.names`` (``hierarchy.indicator`` makes one), or a data
-    frame with the labels as its columns, or for each example a label's name or a list of names. Ancestors are added.
-    scikit-learn's splitters refuse lists of lists, so give a search the matrix.
+    `y` holds what `compare` takes: for each example a name, a path or a list of those; a column for each level; or a
+    0/1 matrix with a column for each of ``hierarchy.names`` (``hierarchy.indicator`` makes one), or as a data frame
+    named by them. Ancestors are added. scikit-learn's splitters refuse lists of lists, so give a search the matrix.
 
     Parameters
     ----------
     hierarchy
-        A `Hierarchy`, or (parent, child) pairs of names. Without one, `y` holds classes or unrelated labels.
+        A `Hierarchy`, (parent, child) pairs, a ``{parent: children}`` dict or a networkx graph. Without one, the paths
+        in `y` make it; if there are none, `y` holds classes or unrelated labels.
     algorithm
         ``"baseline"``, ``"child-vs-parent"``, ``"label-specialization"``, ``"labels-without-hierarchy"`` or
         ``"label-vs-rest"``.
@@ -281,13 +312,22 @@ class HierarchicalClassifier(_ForestClassifier):
 
     def _task(self, y: Any) -> tuple[str, Task]:
         base = ForestSettings(weight_base=self.weight_base).weight_base
-        if self.hierarchy is None:
+        if self.hierarchy is None and _holds_classes(y):
             task = self._flat_task(y)
-            self.labels_ = self.classes_
+            self.labels_ = np.arange(len(task.hierarchy)) if self.multilabel_ else self.classes_
             return self.algorithm, task
-        hierarchy, truth = read_targets(y, self.hierarchy)
-        self.multilabel_, self.classes_, self.labels_ = True, np.arange(len(hierarchy)), np.array(hierarchy.names)
-        return self.algorithm, Task(hierarchy, truth, hierarchy.weights(base))
+        found = read_targets(y, self.hierarchy)
+        hierarchy = found.hierarchy
+        self.multilabel_, self.classes_, self.labels_ = True, _label_classes(len(hierarchy)), np.array(hierarchy.names)
+        return self.algorithm, Task(hierarchy, found.label_sets.dense(), hierarchy.weights(base))
 
-    def _truth(self, y: Any) -> NDArray[np.bool_]:
-        return indicator(y) if self.hierarchy is None else read_targets(y, self.hierarchy)[1]
+    def _annotations(self, y: Any) -> Annotations:
+        """Without a `hierarchy`, a label that training never saw cannot be predicted, and is passed over."""
+        fitted = self.ensemble_.hierarchy
+        if self.hierarchy is not None:
+            return read_targets(y, self.hierarchy)
+        if _holds_classes(y) and isinstance(read_given(y), Annotations):
+            return super()._annotations(y)
+        rows = names_in(read_targets(y))
+        known = [[fitted.index[name] for name in map(str, row) if name in fitted.index] for row in rows]
+        return Annotations(fitted, fitted.close(known))

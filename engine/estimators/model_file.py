@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from orderwood.errors import InputError
 from orderwood.outputs import MODEL_HEADER, check_output, is_model, is_replaced, writing
 
-FORMAT = 1
+FORMAT = 2
 _DAMAGE = (
     ArithmeticError,
     BadZipFile,

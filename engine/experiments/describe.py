@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
 
+from orderwood.datasets.copies import fold_groups
 from orderwood.datasets.dataset import Dataset
 from orderwood.datasets.reading import Reading
 from orderwood.experiments.labelled import load_labelled
@@ -30,6 +31,7 @@ class Description:
     class_sizes: Mapping[str, int] | None
     properties: Properties | None
     notices: tuple[str, ...]
+    schema: Mapping[str, Any] | None = None
 
     @classmethod
     def of(cls, dataset: Dataset) -> Self:
@@ -46,6 +48,7 @@ class Description:
             class_sizes=None if dataset.labels is None else dict(sorted(Counter(dataset.labels.tolist()).items())),
             properties=Properties.of(labelled.hierarchy, labelled.label_sets.dense()) if labelled else None,
             notices=dataset.notices,
+            schema=dataset.schema.recorded() if dataset.schema else None,
         )
 
     @classmethod
@@ -82,4 +85,6 @@ def describe(data: Any, y: Any = None, *, groups: Any = None, hierarchy: Any = N
     {'a': 2, 'b': 1}
     """
     [reading] = sort_options(options, Reading)
-    return Description.of(load_labelled(data, y, groups, hierarchy, reading, task="either").dataset)
+    dataset = load_labelled(data, y, groups, hierarchy, reading, task="either").dataset
+    copies = [] if reading.split_copies else fold_groups(dataset)[1]
+    return Description.of(replace(dataset, notices=(*dataset.notices, *copies)))

@@ -11,10 +11,10 @@ import numpy as np
 
 from orderwood import capacity, datasets
 from orderwood.datasets.dataset import Annotations, Dataset
+from orderwood.datasets.labels.given import read_targets
 from orderwood.datasets.reading import Reading
 from orderwood.errors import InputError, counted
 from orderwood.experiments.keys import digest
-from orderwood.hierarchy.dag import LabelSets
 from orderwood.hierarchy.decompositions import Task
 
 _BYTES_PER_VALUE = 16
@@ -106,10 +106,7 @@ def load_labelled(
 def _annotations(y: Any, hierarchy: Any) -> Any:
     if hierarchy is None:
         return y
-    from orderwood.hierarchy.targets import read_targets
-
-    hierarchy, truth = read_targets(y, hierarchy)
-    return Annotations(hierarchy, LabelSets.from_dense(truth))
+    return read_targets(y, hierarchy)
 
 
 def _check_distinct(parts: Sequence[Dataset]) -> None:

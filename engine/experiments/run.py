@@ -47,7 +47,7 @@ class Run:
     def record(self) -> dict[str, Any]:
         """Its columns of the `runs` view."""
         for row in self.query("SELECT * FROM runs WHERE run_id = $1").to_pylist():
-            return dict(row, settings=json.loads(row["settings"]), libraries=json.loads(row["libraries"]))
+            return dict(row) | {name: json.loads(row[name] or "null") for name in ("settings", "libraries", "schema")}
         raise InputError(f"The store {self.store.path} has no run {self.run_id}. `orderwood runs` lists them.")
 
     @property
@@ -60,7 +60,9 @@ class Run:
         """The shell command that repeats the run. DATA stands for data that was passed in memory."""
         record, settings = self.record, self.settings
         subject = record["parent_id"] or settings.pop("data", None) or record["source"] or "DATA"
-        return shlex.join(["orderwood", record["kind"], *map(str, _listed(subject)), *_as_options(settings)])
+        unstratified = record["kind"] == "compare" and not settings.pop("stratify", False)
+        options = [*_as_options(settings), *["--no-stratify"] * unstratified]
+        return shlex.join(["orderwood", record["kind"], *map(str, _listed(subject)), *options])
 
     def table(self, name: str | None = None) -> pa.Table:
         """One of the tables in `exports`; by default the first."""

@@ -15,6 +15,7 @@ import numpy as np
 import pyarrow as pa
 
 from orderwood import capacity
+from orderwood.datasets.schema.schema import Schema
 from orderwood.errors import InputError, OrderwoodError
 from orderwood.experiments.derived import Recorder, Write, replay
 from orderwood.experiments.keys import digest
@@ -89,6 +90,7 @@ class Session:
         settings: Mapping[str, Any],
         *,
         source: str | None = None,
+        schema: Schema | None = None,
         data_digest: bytes | None = None,
         parent_id: int | None = None,
     ) -> Iterator[RunWriter]:
@@ -102,6 +104,7 @@ class Session:
                 "version": version("orderwood"),
                 "libraries": _libraries(),
                 "source": source,
+                "schema": schema and json.dumps(schema.recorded()),
                 "data_digest": data_digest.hex() if data_digest else None,
                 "parent_id": parent_id,
                 "notices": self.monitor.notices,

@@ -1,12 +1,12 @@
 """The label hierarchy, a tree or DAG under an unnamed root, and the label sets of examples."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from itertools import chain
 from math import fsum
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,7 @@ from orderwood.errors import InputError
 
 ROOT = -1
 
+Edges = Iterable[tuple[Any, Any]] | Mapping[Any, Any]
 Score = TypeVar("Score", bound=np.generic)
 
 
@@ -59,13 +60,15 @@ class Hierarchy:
     parents: tuple[tuple[int, ...], ...]
 
     @classmethod
-    def from_edges(cls, edges: Iterable[tuple[str | None, str]]) -> Self:
-        """Build from (parent, child) names. `None` is the root, which also adopts any label without a parent.
+    def from_edges(cls, edges: Edges) -> Self:
+        """Build from (parent, child) pairs, a ``{parent: children}`` dict, or a networkx graph directed that way.
+
+        `None` is the root, which also adopts any label without a parent.
 
         Labels are ordered by their longest distance from the root, then by name, whatever the order of the edges.
         """
         above: dict[str | None, set[str | None]] = {None: set()}
-        for parent, child in edges:
+        for parent, child in named_edges(edges):
             above.setdefault(parent, set())
             above.setdefault(child, set()).add(parent)
         sorter = TopologicalSorter({name: found or {None} for name, found in above.items() if name is not None})
@@ -100,10 +103,10 @@ class Hierarchy:
         lineages = self.lineages
         return LabelSets.from_rows([set[int]().union(*(lineages[label] for label in row)) for row in rows], len(self))
 
-    def indicator(self, rows: Iterable[str | Iterable[str]]) -> NDArray[np.bool_]:
+    def indicator(self, rows: Iterable[Any]) -> NDArray[np.bool_]:
         """The matrix of examples by `names` for each example's label or labels, closed under ancestors."""
         try:
-            found = [[self.index[name] for name in ([row] if isinstance(row, str) else row)] for row in rows]
+            found = [[self.index[_name(name)] for name in (row if _is_several(row) else [row])] for row in rows]
         except KeyError as unknown:
             raise InputError(f"The label {unknown} is not in the hierarchy. Add it there, or remove it.") from None
         return self.close(found).dense()
@@ -153,3 +156,54 @@ class Hierarchy:
                 if parent != ROOT:
                     np.maximum(lifted[:, parent], lifted[:, label], out=lifted[:, parent])
         return lifted
+
+
+def named_edges(given: Edges) -> list[tuple[str | None, str]]:
+    """(parent, child) pairs of names, from any form that `Hierarchy.from_edges` takes."""
+    graph: Any = given
+    if hasattr(graph, "is_directed"):
+        if not graph.is_directed():
+            raise InputError("The graph has no direction. Give a DiGraph whose edges lead from parent to child.")
+        pairs = [*graph.edges(), *((None, node) for node in graph if not graph.degree(node))]
+        if leaning(edges := named_edges(pairs)) < 0:
+            raise InputError(
+                "The graph has more tops than leaves, as if its edges led to the parents. Give .reverse()."
+            )
+        return edges
+    found: list[Any] = list(given) if _is_several(given) else [given]
+    if isinstance(given, Mapping):
+        found = list(_mapped_edges(given))
+        below = {child for parent, child in found if parent is not None and not _is_several(child)}
+        found = [(parent, child) for parent, child in found if parent is not None or child not in below]
+    for pair in found:
+        if not _is_several(pair) or len(pair) != 2 or pair[1] is None or any(map(_is_several, pair)):
+            raise InputError(f"A hierarchy is (parent, child) pairs or a {{parent: children}} dict, not {pair!r:.60}.")
+    return [(None if parent is None else _name(parent), _name(child)) for parent, child in found]
+
+
+def leaning(edges: Sequence[tuple[str | None, str]], among: Container[str] | None = None) -> int:
+    """1 if more labels, or more `among` those given, are leaves than tops; -1 if fewer, as in edges read backwards."""
+    parents = {parent for parent, _ in edges if parent is not None}
+    children = {child for parent, child in edges if parent is not None}
+    leaves, tops = (
+        sum(among is None or name in among for name in own) for own in (children - parents, parents - children)
+    )
+    return (leaves > tops) - (leaves < tops)
+
+
+def _mapped_edges(children_of: Mapping[Any, Any]) -> Iterator[tuple[Any, Any]]:
+    """The children may be a dict in turn."""
+    for parent, children in children_of.items():
+        below = list(children) if _is_several(children) else [] if children is None else [children]
+        yield from [(parent, child) for child in below] or [(None, parent)]
+        if isinstance(children, Mapping):
+            yield from ((above, child) for above, child in _mapped_edges(children) if above is not None)
+
+
+def _is_several(value: object) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, str | bytes)
+
+
+def _name(label: object) -> str:
+    """The number 7 and 7.0 are both the label "7"."""
+    return str(label).removesuffix(".0") if isinstance(label, float | np.floating) else str(label)

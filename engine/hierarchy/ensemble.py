@@ -81,13 +81,15 @@ class Ensemble:
         return cls(job.task.hierarchy, job.features.n_features, tuple(parts), forests)
 
     def confidences(self, values: Any) -> NDArray[np.float64]:
-        """Examples by labels, for a dense or sparse matrix of features."""
+        """Examples by labels, for a dense or sparse matrix of features. No label is below one of its children."""
         found = np.empty((values.shape[0], len(self.hierarchy)))
         step = max(1, _CELLS_AT_ONCE // max(len(self.hierarchy), 1 if issparse(values) else self.n_features))
         for start in range(0, len(found), step):
             batch = forest.for_prediction(values[start : start + step])
             outputs = (forest.confidences(forest.predict(grown, batch), grown.n_trees) for grown in self.forests)
-            found[start : start + step] = join(self.parts, outputs, (batch.n_rows, len(self.hierarchy)))
+            found[start : start + step] = self.hierarchy.lift(
+                join(self.parts, outputs, (batch.n_rows, len(self.hierarchy)))
+            )
         return found
 
     @property

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from functools import partial
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -33,8 +34,8 @@ class Curve:
 
     thresholds: NDArray[np.floating]
     tp: NDArray[np.int64]
-    fp: NDArray[np.int64]
-    fp_above: NDArray[np.int64]
+    fp: NDArray[Any]
+    fp_above: NDArray[Any]
     negatives: int
 
     @classmethod
@@ -47,6 +48,30 @@ class Curve:
         fp = len(negatives) - np.searchsorted(negatives, levels, "left")[::-1]
         fp_above = len(negatives) - np.searchsorted(negatives, levels, "right")[::-1]
         return cls(levels[::-1], np.cumsum(counts[::-1]), fp, fp_above, len(negatives))
+
+    @classmethod
+    def within_folds(
+        cls, confidences: NDArray[np.floating], truth: NDArray[np.bool_], folds: NDArray[np.int32]
+    ) -> Self:
+        """One label's curve, in which no two confidences of different folds are compared. They must lie in [0, 1].
+
+        A positive is placed by the share of its own fold's negatives that are above it, and that share of all negatives
+        are its false positives. A positive in a fold without negatives has no place.
+        """
+        keys = confidences + 2.0 * folds
+        levels, counts = np.unique(keys[truth], return_counts=True)
+        negatives, floors = np.sort(keys[~truth]), levels // 2 * 2
+        start, reached, end = np.searchsorted(negatives, [floors, levels, floors + 2])
+        placed = np.flatnonzero(end > start)[::-1]
+        above = (end - np.searchsorted(negatives, levels, "right"))[placed] / (end - start)[placed]
+        down_to = (end - reached)[placed] / (end - start)[placed]
+        order = np.lexsort((above, above + down_to))
+        above, down_to, tp = above[order], down_to[order], np.cumsum(counts[placed][order])
+        # Positives that tie with the same stretch of negatives are one step.
+        ends = np.ones(len(tp), np.bool_)
+        ends[:-1] = (above[:-1] != above[1:]) | (down_to[:-1] != down_to[1:]) | (above == down_to)[:-1]
+        total = len(negatives)
+        return cls((levels - floors)[placed][order][ends], tp[ends], total * down_to[ends], total * above[ends], total)
 
     @property
     def gained(self) -> NDArray[np.int64]:
@@ -98,9 +123,12 @@ class Curve:
         }
 
 
-def label_areas(confidences: NDArray[np.floating], truth: NDArray[np.bool_]) -> dict[str, NDArray[np.float64]]:
+def label_areas(
+    confidences: NDArray[np.floating], truth: NDArray[np.bool_], folds: NDArray[np.int32] | None = None
+) -> dict[str, NDArray[np.float64]]:
     """Each label's average precision, AUPRC and AUC. All need a positive example, and AUC a negative one too."""
-    curves = (Curve.of(column, carried) for column, carried in zip(confidences.T, truth.T, strict=True))
+    curve_of = Curve.of if folds is None or not np.ptp(folds) else partial(Curve.within_folds, folds=folds)
+    curves = (curve_of(column, carried) for column, carried in zip(confidences.T, truth.T, strict=True))
     areas = np.array([(curve.average_precision, curve.auprc, curve.auc) for curve in curves]).reshape(-1, 3)
     return dict(zip(("ap", "auprc", "auc"), areas.T, strict=True))
 
@@ -166,7 +194,7 @@ class Scores:
     overall
         The pooled areas and the means of the labels' areas, over the scored labels; and Fmax.
     areas
-        The areas of every label.
+        The areas of every label; NaN for one that joins no mean.
     counts
         For each threshold, every label's confusion table and rates.
     at_thresholds
@@ -189,14 +217,19 @@ def score(
     scored: NDArray[np.bool_],
     skipped: NDArray[np.bool_],
     thresholds: Sequence[float],
+    folds: NDArray[np.int32] | None = None,
+    learnable: NDArray[np.bool_] | bool = True,
 ) -> Scores:
-    """Measure confidences. A label with no positive example counts in the pooled curve, but in no mean.
+    """Measure confidences. A label with no positive example, or that is not `learnable`, is pooled but joins no mean.
 
     The hierarchical measures and Fmax take all labels but the `skipped`, with predictions closed under ancestors.
+    A label's areas compare examples within `folds`.
     """
-    averaged = scored & truth.any(axis=0)
+    averaged = scored & learnable & truth.any(axis=0)
     curve = Curve.of(confidences[:, scored], truth[:, scored])
-    areas = label_areas(confidences, truth)
+    areas = {name: np.full(len(scored), np.nan) for name in ("ap", "auprc", "auc")}
+    for name, values in label_areas(confidences[:, averaged], truth[:, averaged], folds).items():
+        areas[name][averaged] = values
     closed, closed_truth = hierarchy.lift(confidences)[:, ~skipped], truth[:, ~skipped]
     best_f, best_threshold = fmax(closed, closed_truth)
     overall = {

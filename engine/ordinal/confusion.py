@@ -36,6 +36,10 @@ class Confusion:
         ``(classes, len(order))``: the share of each row's samples that get each label of the order.
     trust
         The order's repeats passed, interval and verdict, under their column names.
+    doubt
+        Why the verdict is borderline, if it is.
+    reverse_sensitivity
+        The minimal sensitivity of the same classes in the opposite order.
     """
 
     order: tuple[str, ...]
@@ -46,6 +50,8 @@ class Confusion:
     rates: Floats
     holdout_rates: Floats | None
     trust: dict[str, Any]
+    doubt: str | None
+    reverse_sensitivity: float
 
     @property
     def sensitivities(self) -> Floats:
@@ -58,6 +64,10 @@ class Confusion:
     @property
     def passes(self) -> bool:
         return not self.failures
+
+    @property
+    def reverse_passes(self) -> bool:
+        return bool(reaches(np.array(self.reverse_sensitivity), self.threshold))
 
     @property
     def accuracy(self) -> float:
@@ -121,4 +131,6 @@ def examine(evidence: Evidence, order: Sequence[int], threshold: float, covered:
         "rates": confusion_rates(table, order)[rows],
         "holdout_rates": None if holdout is None else confusion_rates(holdout.table, order)[rows],
         "trust": trust,
+        "doubt": evidence.doubt(order, threshold) if trust["verdict"] == "borderline" else None,
+        "reverse_sensitivity": evidence.trust(np.array([order])[:, ::-1], threshold)["min_sensitivity"].item(),
     }

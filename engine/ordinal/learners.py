@@ -31,21 +31,28 @@ _OTHER_SEEDS = ("seed", "random_seed", "rng")
 class Learner:
     """Our linear SVM with its `cost`, or else an unfitted scikit-learn `estimator`.
 
-    With `scale`, features are standardised on each classifier's training rows.
+    With `scale`, features are standardised on each classifier's training rows. If `balanced`, the SVM weighs each
+    class by the inverse of its size among them.
     """
 
     scale: bool = False
     cost: float = 1.0
     estimator: Any = None
+    balanced: bool = False
 
     @classmethod
     def choose(cls, classifier: Any, params: Mapping[str, Any], scale: bool) -> "Learner":
         """From a name, an import path, or a scikit-learn classifier or pipeline."""
         if isinstance(classifier, str) and classifier == LINEAR_SVM:
             cost = params.get("C", cls.cost)
-            if params.keys() - {"C"} or not isinstance(cost, Real) or not 0 < float(cost) < math.inf:
-                raise InputError(f"{LINEAR_SVM} takes one --param, C=a positive number, and got {dict(params)}.")
-            return cls(scale, float(cost))
+            weights = params.get("class_weight")
+            known = params.keys() <= {"C", "class_weight"} and weights in (None, "balanced")
+            if not known or not isinstance(cost, Real) or not 0 < float(cost) < math.inf:
+                raise InputError(
+                    f"{LINEAR_SVM} takes --param C=a positive number and --param class_weight=balanced, and got "
+                    f"{dict(params)}."
+                )
+            return cls(scale, float(cost), balanced=weights is not None)
         return cls(scale, estimator=_estimator(classifier, params))
 
     @property
@@ -57,7 +64,8 @@ class Learner:
             hidden = [
                 part for part in self._unseeded if not hasattr(part, "get_params") or id(part) not in map(id, parts)
             ]
-            return repr((self.scale, self.cost, _describe(self.estimator))) + " seeded" * bool(hidden)
+            described = repr((self.scale, self.cost, _describe(self.estimator)))
+            return described + " seeded" * bool(hidden) + " balanced" * self.balanced
         except _UnstableError:
             return None
 

@@ -2,10 +2,12 @@
 
 A model is a row (w, b). Each fold starts from the solution on all of the pair's rows, and is solved to its own
 optimum, so the rows that it holds out decide only how fast it gets there.
+
+A row's sign y may have any size, which weighs its loss: |y| max(0, 1 - sign(y) f) = max(0, |y| - y f).
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
@@ -54,6 +56,13 @@ class HeldOut(NamedTuple):
         models = self.models[chosen]
         return np.asarray(self.folds[models[..., 0]] != models[..., 1:])
 
+    def balanced(self, signs: Floats) -> Iterator[tuple[Ints, Floats]]:
+        """The models that train on equal class sizes, with signs by which the two classes weigh the same in them."""
+        sizes = np.array([np.bincount(signs[self.training(at)] > 0, minlength=2) for at in range(len(self.models))])
+        for own in np.unique(sizes, axis=0):
+            weights = own.mean() / np.maximum(own, 1)
+            yield np.flatnonzero((sizes == own).all(axis=1)), signs * weights.take(signs > 0)
+
 
 def centre_of(values: NDArray[Any]) -> Floats:
     """A point among the samples. Moving the origin there changes no model, and saves digits.
@@ -76,7 +85,7 @@ def gram_matrix(values: NDArray[Any], centre: Floats) -> Floats:
 
 
 def fit(values: Floats, signs: Floats, cost: float, held: HeldOut) -> Floats:
-    """A model for each fold. `values` should be centred, and `signs` are -1 and 1."""
+    """A model for each fold. `values` should be centred, and `signs` average 1 in size."""
     rows, features = values.shape
     if is_weak(values, cost):
         return _fit_magnified(values, signs, cost, held)
@@ -109,7 +118,7 @@ def _fit_magnified(values: Floats, signs: Floats, cost: float, held: HeldOut) ->
     """
     factor = _MAGNIFIED / _strength(values, cost)
     models = fit(values * factor, signs, cost, held)
-    larger = np.sign([held.training(model) @ signs for model in range(len(models))])
+    larger = np.sign(np.round([held.training(model) @ signs for model in range(len(models))], 6))
     return np.column_stack([models[:, :-1] / factor, larger + (models[:, -1] - larger) / factor / factor])
 
 
@@ -128,9 +137,10 @@ def _pivot_near_margin(values: Floats, signs: Floats, cost: float, held: HeldOut
     training = held.training()
     duals = fit_gram(values[near] @ values[near].T, signs[near], cost, training[:, near], states)
     models = _from_duals(duals, values[near])
-    inside = signs[far] * (models[:, :-1] @ values[far].T + models[:, -1:]) < 1 - SLACK
+    inside = np.sign(signs[far]) * (models[:, :-1] @ values[far].T + models[:, -1:]) < 1 - SLACK
     # Without a free row the bias is the middle of an interval, which the far rows could narrow.
-    free = (np.abs(duals[:, :-1]) > SLACK * cost) & (np.abs(duals[:, :-1]) < (1 - SLACK) * cost)
+    alpha = np.abs(duals[:, :-1] / signs[near])
+    free = (alpha > SLACK * cost) & (alpha < (1 - SLACK) * cost)
     models[(inside & training[:, far]).any(axis=1) | ~free.any(axis=1)] = np.nan
     return models
 
@@ -150,7 +160,7 @@ def fit_gram(
     moved into the margins that the samples need, and the models are solved again until those settle.
     """
     rows = len(signs)
-    products, scratch, ones = gram * np.outer(signs, signs), svm_dual.Scratch.allocate(rows), np.ones((1, rows))
+    products, scratch, sizes = gram * np.outer(signs, signs), svm_dual.Scratch.allocate(rows), np.abs(signs)[None]
     models = np.full((len(training), rows + 1), np.nan)
     if cost * gram.trace() < _WEAK**4:  # the solver's tolerance could not tell its bias
         return models
@@ -162,16 +172,16 @@ def fit_gram(
         if states is None:
             one_free = np.where(np.arange(rows) == 0, svm_dual.FREE, svm_dual.AT_ZERO)
             states = np.full(rows, svm_dual.FREE)
-            solve(svm_dual.Tableau.build(products, signs, one_free), ones, states[None], models[:1])
-            if np.isnan(models[0, -1]) or (training.shape == ones.shape and training.all() and not own_products):
+            solve(svm_dual.Tableau.build(products, signs, one_free), sizes, states[None], models[:1])
+            if np.isnan(models[0, -1]) or (training.shape == sizes.shape and training.all() and not own_products):
                 return models
             models[0] = np.nan
         base = svm_dual.Tableau.build(products, signs, states)
         by_model = np.ascontiguousarray(np.where(training, states, svm_dual.ABSENT))
-        solve(base, margins := ones, by_model, models)
+        solve(base, margins := sizes, by_model, models)
         unsettled = np.full(len(models), np.inf)
         while own_products:
-            needed = 1 - signs * (own_products(models[:, :-1]) - models[:, :-1] @ gram)
+            needed = sizes - signs * (own_products(models[:, :-1]) - models[:, :-1] @ gram)
             before, unsettled = unsettled, np.abs((needed - margins) * training).max(axis=1)
             models[(unsettled > SLACK) & (unsettled > _SETTLING * before)] = np.nan
             if not (unsettled[~np.isnan(models[:, -1])] > SLACK).any():
@@ -225,7 +235,7 @@ class Start:
 
     @classmethod
     def _nearest_first(cls, values: Floats, signs: Floats, model: Floats, order: Ints, side: Floats) -> Self:
-        distance = np.abs(signs * (values @ model[:-1] + model[-1]) - 1)[order]
+        distance = np.abs(np.sign(signs) * (values @ model[:-1] + model[-1]) - 1)[order]
         nearest = np.argsort(np.where(side == ON_MARGIN, -1, distance))
         on_margin, inside = np.count_nonzero(side == ON_MARGIN), np.count_nonzero(side == INSIDE)
         reach = 32 + 3 * on_margin + 3 * int(np.sqrt(inside * on_margin))
@@ -250,7 +260,8 @@ class Start:
         )
         point = Point(start.u.copy(), self.order.copy(), self.side.copy(), np.empty(features + 1, np.int64))
         models, scratch = np.empty((len(held.models), features + 1)), svm_primal.Scratch.allocate(*rows.shape)
-        svm_primal.solve_folds(rows, _JITTER * _scatter(count), cost, start, self.reach, *held, point, scratch, models)
+        margins = np.abs(signs), np.abs(signs) + _JITTER * _scatter(count)
+        svm_primal.solve_folds(rows, *margins, cost, start, self.reach, *held, point, scratch, models)
         if np.isnan(models).any():
             raise OrderwoodError(
                 "The linear SVM ran out of digits: the features differ too much in size. Use --scale pair."

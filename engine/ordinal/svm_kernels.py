@@ -36,7 +36,7 @@ def fill(target: Floats, value: float, size: int) -> None:
 def bias_shift(alpha: Floats, residual: Floats, signs: Floats, cost: float) -> float:
     """How far to move the bias to the middle of its optimal interval, which is where libsvm puts it.
 
-    With residual_i = y_i f(x_i) - 1, a shift d stays optimal while residual_i + y_i d is at least 0 wherever
+    With residual_i = y_i f(x_i) - |y_i|, a shift d stays optimal while residual_i + y_i d is at least 0 wherever
     alpha_i < C, and at most 0 wherever alpha_i > 0. A row that is not trained on has alpha NaN.
     """
     largest = 0.0
@@ -49,7 +49,7 @@ def bias_shift(alpha: Floats, residual: Floats, signs: Floats, cost: float) -> f
         if below_cost and above_zero:
             return 0.0
         if below_cost or above_zero:
-            limit = -residual[row] * signs[row]
+            limit = -residual[row] / signs[row]
             if below_cost == (signs[row] > 0):
                 low = limit if limit > low else low
             else:
@@ -70,8 +70,8 @@ def approximate(
         for place in range(len(visits)):
             row = visits[place]
             if turn % 8 == 0 or 0 < alpha[row] < cost:
-                shortfall = 1 - signs[row] * (dot(values[row], model, width) + model[width])
-                wanted = alpha[row] + shortfall / (squares[row] + unit)
+                shortfall = abs(signs[row]) - signs[row] * (dot(values[row], model, width) + model[width])
+                wanted = alpha[row] + shortfall / ((squares[row] + unit) * signs[row] * signs[row])
                 wanted = cost if wanted > cost else wanted if wanted > 0 else 0.0
                 if wanted != alpha[row]:
                     add_scaled(model, signs[row] * (wanted - alpha[row]), values[row], width)

@@ -1,6 +1,6 @@
 """An active-set solver for the linear SVM, in the space of the features.
 
-With z_i = y_i (x_i, k) and u = (w, b / k) it minimises |w|^2 / 2 + C sum_i max(0, -r_i), where r_i = z_i . u - 1.
+With z_i = y_i (x_i, k) and u = (w, b / k) it minimises |w|^2 / 2 + C sum_i max(0, -r_i), with r_i = z_i . u - |y_i|.
 Each row is outside the margin (r > 0), inside it (r < 0), or held on it. With the sides fixed the objective is a
 quadratic. A step heads for its minimum, and stops where the true objective is least: past any number of rows that
 change sides, and perhaps at a row that then joins the margin. At the minimum, a margin row whose multiplier is
@@ -254,19 +254,19 @@ def _descend(rows: Floats, point: Point, scratch: Scratch, size: int, reach: int
 
 
 @summing_step
-def _onto_margin(rows: Floats, jitter: Floats, share: float, point: Point, scratch: Scratch, size: int) -> None:
-    """Move u the least way that gives each margin row the margin 1 + share x jitter."""
+def _onto_margin(rows: Floats, margins: Floats, point: Point, scratch: Scratch, size: int) -> None:
+    """Move u the least way that gives each margin row its own of `margins`."""
     u, gaps = point.u, scratch.parts
     for at in range(size):
         row = point.order[point.margin[at]]
-        gaps[at] = 1 + share * jitter[row] - dot(rows[row], u, len(u))
+        gaps[at] = margins[row] - dot(rows[row], u, len(u))
     solve_transposed(scratch.triangle, size, gaps)
     for at in range(size):
         add_scaled(u, gaps[at], scratch.directions[at], len(u))
 
 
 @summing_step
-def _audit(rows: Floats, jitter: Floats, point: Point, scratch: Scratch, reach: int, upto: int) -> tuple[int, int]:
+def _audit(rows: Floats, margins: Floats, point: Point, scratch: Scratch, reach: int, upto: int) -> tuple[int, int]:
     """Work out the residuals of `upto` slots afresh. Returns the new reach, and how many rows were on a wrong side.
 
     Those in the working set change sides, as do the ones admitted to it, which at most treble it.
@@ -275,7 +275,7 @@ def _audit(rows: Floats, jitter: Floats, point: Point, scratch: Scratch, reach: 
     most, wrong = 3 * reach, 0
     for slot in range(upto):
         row = order[slot]
-        residual[slot] = dot(rows[row], point.u, len(point.u)) - 1 - jitter[row]
+        residual[slot] = dot(rows[row], point.u, len(point.u)) - margins[row]
         if side[slot] * residual[slot] < -SLACK:
             wrong += 1
             if slot < reach:
@@ -298,12 +298,12 @@ def _gather(rows: Floats, order: Ints, columns: Floats, start: int, stop: int) -
 
 @summing_step
 def _optimise(
-    rows: Floats, jitter: Floats, point: Point, scratch: Scratch, size: int, reach: int, cost: float
+    rows: Floats, margins: Floats, point: Point, scratch: Scratch, size: int, reach: int, cost: float
 ) -> tuple[int, int]:
     """Reach the optimum over all rows that are not absent. Returns the margin's size (-1 if stuck) and the steps."""
     slots, steps = len(rows), 0
-    _onto_margin(rows, jitter, 1.0, point, scratch, size)
-    _audit(rows, jitter, point, scratch, reach, reach)
+    _onto_margin(rows, margins, point, scratch, size)
+    _audit(rows, margins, point, scratch, reach, reach)
     fill(scratch.share, 0.0, slots)
     for _ in range(200):
         fill(scratch.parts, 0.0, size)
@@ -315,9 +315,9 @@ def _optimise(
                 break
         if size < 0:
             break
-        _onto_margin(rows, jitter, 1.0, point, scratch, size)
+        _onto_margin(rows, margins, point, scratch, size)
         wider = reach if size else (2 * reach if 2 * reach < slots else slots)
-        wider, wrong = _audit(rows, jitter, point, scratch, wider, slots)
+        wider, wrong = _audit(rows, margins, point, scratch, wider, slots)
         if size and not wrong:
             return size, steps
         _gather(rows, point.order, scratch.columns, reach, wider)
@@ -326,9 +326,9 @@ def _optimise(
 
 
 @summing_step
-def _finish(rows: Floats, jitter: Floats, point: Point, scratch: Scratch, size: int, cost: float) -> None:
+def _finish(rows: Floats, margins: Floats, point: Point, scratch: Scratch, size: int, cost: float) -> None:
     """Take the jitter off, and centre the bias."""
-    alpha, signs, unit = scratch.when, scratch.change, abs(rows[0, -1])
+    alpha, signs = scratch.when, scratch.change
     _multipliers(scratch, point.u, size)
     extra, free = scratch.parts, False
     for at in range(size):
@@ -336,18 +336,19 @@ def _finish(rows: Floats, jitter: Floats, point: Point, scratch: Scratch, size: 
         free |= cost * SLACK < extra[at] < cost * (1 - SLACK)
     if not free:
         for slot in range(len(rows)):
-            alpha[slot], signs[slot] = cost * (1 - point.side[slot]) / 2, rows[point.order[slot], -1] / unit
+            alpha[slot], signs[slot] = cost * (1 - point.side[slot]) / 2, rows[point.order[slot], -1]
         for at in range(size):
             alpha[point.margin[at]] = extra[at]
-    _onto_margin(rows, jitter, 0.0, point, scratch, size)
+    _onto_margin(rows, margins, point, scratch, size)
     if not free:
-        point.u[-1] += bias_shift(alpha, scratch.residual, signs, cost) / unit
+        point.u[-1] += bias_shift(alpha, scratch.residual, signs, cost)
 
 
 @summing_kernel
 def solve_folds(
     rows: Floats,
-    jitter: Floats,
+    margins: Floats,
+    jittered: Floats,
     cost: float,
     start: Point,
     reach: int,
@@ -379,10 +380,10 @@ def solve_folds(
                     size += 1
                 else:
                     point.side[slot] = OUTSIDE
-        size, steps = _optimise(rows, jitter, point, scratch, size, reach, cost)
+        size, steps = _optimise(rows, jittered, point, scratch, size, reach, cost)
         total += steps
         if size > 0:
-            _finish(rows, jitter, point, scratch, size, cost)
+            _finish(rows, margins, point, scratch, size, cost)
         for at in range(len(start.u)):
             models[model, at] = point.u[at] if size > 0 else np.nan
     return total

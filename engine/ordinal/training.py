@@ -114,38 +114,50 @@ class Trainer:
                 decisions[repeat, tested] = step.decisions(self.values, tested, graded)
         return decisions
 
-    def fit(self, first: Rows, second: Rows, seed: int) -> Step:
-        """The classifier of all these rows, as `cross_validate` trains it for fold -1."""
+    def fit(self, first: Rows, second: Rows, seed: int, weights: Sequence[float] = (1, 1)) -> Step:
+        """The classifier of all these rows, as `cross_validate` trains it for fold -1. `weights` are the SVM's."""
         rows, signs = _signed(first, second)
         if self.learner.estimator is None:
-            return self._svm_step(rows, signs)
+            return self._svm_step(rows, signs * np.repeat(weights, [len(first), len(second)]))
         return self._estimator_step(rows, signs, _fold_seed(seed, _NO_FOLD), True)
 
+    def _weighted(self, signs: Floats, held: HeldOut) -> list[tuple[Ints, Floats]]:
+        """The models that share their rows' weights, with those weights as the sizes of the signs."""
+        return list(held.balanced(signs)) if self.learner.balanced else [(np.arange(len(held.models)), signs)]
+
     def _plain_decisions(self, rows: Rows, signs: Floats, held: HeldOut, chosen: Ints) -> Floats:
-        cost = self.learner.cost
+        cost, weighted = self.learner.cost, self._weighted(signs, held)
         if self._gram is not None and len(rows) <= self.values.shape[1]:
-            duals = svm.fit_gram(self._gram[np.ix_(rows, rows)], signs, cost, held.training())
+            gram, duals = self._gram[np.ix_(rows, rows)], np.empty((len(held.models), len(rows) + 1))
+            for some, own in weighted:
+                duals[some] = svm.fit_gram(gram, own, cost, held.only(some).training())
             if not np.isnan(duals[:, -1]).any():
                 used = np.append(duals[:, :-1].any(axis=0), True)
                 products = self._gram[rows[used[:-1]]].T
                 return _decisions(products, np.zeros(products.shape[1]), duals[:, used], chosen)
         centre = svm.centre_of(self.values[rows])
-        return _decisions(self.values, centre, svm.fit(self.values[rows] - centre, signs, cost, held), chosen)
+        centred, models = self.values[rows] - centre, np.empty((len(held.models), len(centre) + 1))
+        for some, own in weighted:
+            models[some] = svm.fit(centred, own, cost, held.only(some))
+        return _decisions(self.values, centre, models, chosen)
 
     def _svm_step(self, rows: Rows, signs: Floats) -> LinearStep:
-        own = Standardiser.fit(self.values, rows, self.learner.scale)
-        [model] = svm.fit(own.apply(self.values, rows), signs, self.learner.cost, HeldOut.nothing(len(rows)))
+        own, held = Standardiser.fit(self.values, rows, self.learner.scale), HeldOut.nothing(len(rows))
+        [(_, signs)] = self._weighted(signs, held)
+        size = float(np.abs(signs).mean())
+        [model] = svm.fit(own.apply(self.values, rows), signs / size, self.learner.cost * size, held)
         return LinearStep(own, model)
 
     def _scaled_decisions(self, rows: Rows, signs: Floats, held: HeldOut, chosen: Ints) -> Floats:
         values, cost = self.values[rows], self.learner.cost
         models, fillings = np.zeros((2, len(held.models), values.shape[1] + 1))
         at_once = 1 + _CELLS_AT_ONCE // max(values.shape)
-        for some in (slice(first, first + at_once) for first in range(0, len(models), at_once)):
-            folds = ScaledFolds.of(values, held.only(some), self.learner.scale)
-            models[some] = folds.fit(signs, cost)
-            if self.has_missing:
-                np.multiply(models[some, :-1], folds.shifts, out=fillings[some, :-1])
+        for alike, own in self._weighted(signs, held):
+            for some in (alike[first : first + at_once] for first in range(0, len(alike), at_once)):
+                folds = ScaledFolds.of(values, held.only(some), self.learner.scale)
+                models[some] = folds.fit(own, cost)
+                if self.has_missing:
+                    fillings[some, :-1] = models[some, :-1] * folds.shifts
         decisions = _decisions(self.values, folds.origin, models, chosen)
         if self.has_missing:
             decisions += _decisions(self._missing, np.zeros_like(folds.origin), fillings, chosen)

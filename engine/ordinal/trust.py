@@ -1,11 +1,13 @@
 """Score given orders on a prediction table, and say how far each minimal sensitivity can be trusted."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from orderwood.errors import counted
 from orderwood.ordinal.orders import Orders, compact
 from orderwood.ordinal.table import PredictionTable, pack_words
 
@@ -17,11 +19,15 @@ _CELLS_AT_ONCE = 1 << 22
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """A prediction table, how many independent samples each class has in it, and the same for a holdout."""
+    """A prediction table, how many independent samples each class has in it, and the same for a holdout.
+
+    `contenders` says, by length, among how many orders a cascade was picked.
+    """
 
     table: PredictionTable
     independent: Floats
     holdout: "Evidence | None" = None
+    contenders: Mapping[int, int] = field(default_factory=dict)
 
     def trust(self, orders: Orders, threshold: float) -> dict[str, NDArray[Any]]:
         """Columns with a row for each order. With a holdout, the interval and the verdict come from it alone."""
@@ -33,7 +39,7 @@ class Evidence:
             judge = self.holdout
             with np.errstate(invalid="ignore"):
                 judged = repeat_hits(judge.table, orders)[:, :, 0] / judge.table.sizes[orders]
-        lower, upper = interval(judged, judge.independent[orders])
+        lower, upper = interval(judged, judge.independent[orders], contenders=judge.contenders.get(orders.shape[1], 1))
         return {
             "sensitivities": sensitivities,
             "min_sensitivity": sensitivities.min(axis=1),
@@ -43,8 +49,25 @@ class Evidence:
             "lower": lower,
             "upper": upper,
             "verdict": np.where(reaches(lower, threshold), "solid", np.where(upper < threshold, "fails", "borderline")),
-            "corrected": np.full(len(orders), judge is not self),
+            "corrected": np.full(len(orders), judge is not self or bool(self.contenders)),
         }
+
+    def doubt(self, order: Sequence[int], threshold: float) -> str:
+        """Why an order's lower bound misses the threshold: what its least certain class has, and lacks."""
+        judge = self.holdout or self
+        table, members, contenders = judge.table, np.array([order]), judge.contenders.get(len(order), 1)
+        seen = repeat_hits(table, members)[0].sum(axis=1) / np.maximum(table.sizes[members[0]] * table.repeats, 1)
+        independent = judge.independent[members[0]]
+        bounds = interval(seen[:, None], independent[:, None], contenders=contenders)[0]
+        at = int(bounds.argmin())
+        name, size = table.classes[order[at]], int(table.sizes[order[at]])
+        samples = counted(size, "held-out sample" if self.holdout else "sample")
+        samples += f", which count as {independent[at]:.1f} independent ones" * bool(independent[at] < size)
+        picked = f", as one of {contenders:,} close orders" * (contenders > 1)
+        flawless = interval(np.ones((1, 1)), independent[None, [at]], contenders=contenders)[0].item()
+        too_few = " So few could not be solid even without an error." * (flawless < threshold)
+        low = f"so it may be as low as {bounds[at]:.3f}"
+        return f"Class {name} scores {seen[at]:.3f} on {samples}{picked}, {low}.{too_few}"
 
 
 def reaches(sensitivity: Floats, threshold: float) -> NDArray[np.bool_]:
@@ -52,11 +75,14 @@ def reaches(sensitivity: Floats, threshold: float) -> NDArray[np.bool_]:
     return (sensitivity >= threshold) & (sensitivity > 0)
 
 
-def interval(sensitivities: Floats, independent: Floats, level: float = LEVEL) -> tuple[Floats, Floats]:
+def interval(
+    sensitivities: Floats, independent: Floats, level: float = LEVEL, contenders: int = 1
+) -> tuple[Floats, Floats]:
     """Bounds on the least true sensitivity of each row of k classes, from Clopper-Pearson bounds on each class.
 
-    The least lower bound is too high only if that of the truly worst class is, so each gets a / 2. The least upper
-    bound is too low if any class's is, so each gets a / 2k. A class with no samples has the bounds 0 and 1.
+    The least lower bound is too high only if that of the truly worst class is, so each gets a / 2, shared among
+    the `contenders`. The least upper bound is too low if any class's is, so each gets a / 2k. A class with no samples
+    has the bounds 0 and 1.
     """
     if not len(sensitivities):
         return np.empty(0), np.empty(0)
@@ -66,7 +92,7 @@ def interval(sensitivities: Floats, independent: Floats, level: float = LEVEL) -
     # Rows share few distinct cases, and a quantile costs far more than sorting.
     cases, case_of = np.unique(np.nan_to_num(sensitivities) * independent + 1j * independent, return_inverse=True)
     hits, misses = cases.real, cases.imag - cases.real
-    lower = np.where(hits > 0, betaincinv(hits, misses + 1, tail), 0.0)
+    lower = np.where(hits > 0, betaincinv(hits, misses + 1, tail / contenders), 0.0)
     upper = np.where(misses > 0, betaincinv(hits + 1, misses, 1 - tail / sensitivities.shape[1]), 1.0)
     return lower[case_of].min(axis=1), upper[case_of].min(axis=1)
 

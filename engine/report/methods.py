@@ -77,7 +77,10 @@ def of_screen(screen: "Screen", test: "PermutationTest | None", baselines: "Base
 
 
 def _training(screen: "Screen") -> Iterable[str]:
-    settings, arrays = screen.settings, screen.store.arrays(screen.run_id, "folds", "groups", "feature_names")
+    settings, arrays = (
+        screen.settings,
+        screen.store.arrays(screen.run_id, "folds", "groups", "fold_groups", "feature_names"),
+    )
     samples = sum(screen.class_sizes()["samples"].to_pylist()) if screen.held_out is None else len(screen.held_out)
     features = f", {counted(len(arrays['feature_names']), 'feature')}" if "feature_names" in arrays else ""
     yield (
@@ -97,7 +100,8 @@ def _training(screen: "Screen") -> Iterable[str]:
         )
     if settings["classifier"] == "linear-svm":
         cost = settings["params"].get("C", 1)
-        learner = f"soft-margin linear support vector machine (Cortes and Vapnik 1995; C = {cost:g})"
+        weights = ", balanced class weights" * bool(settings["params"].get("class_weight"))
+        learner = f"soft-margin linear support vector machine (Cortes and Vapnik 1995; C = {cost:g}{weights})"
     else:
         given = "".join(f", {name} = {value!r}" for name, value in settings["params"].items())
         release = screen.record["libraries"].get("scikit-learn", "")
@@ -110,7 +114,7 @@ def _training(screen: "Screen") -> Iterable[str]:
         yield "No cross-validation was used: each classifier was scored on its own training samples (reclassification)."
         return
     if settings["leave_one_out"]:
-        scheme = f"leave-one{'-group' * ('groups' in arrays)}-out cross-validation"
+        scheme = f"leave-one{'-group' * ('groups' in arrays or 'fold_groups' in arrays)}-out cross-validation"
     elif settings["folds_file"]:
         scheme = f"{repeats} × {folds}-fold cross-validation with given folds"
     else:
@@ -118,6 +122,8 @@ def _training(screen: "Screen") -> Iterable[str]:
     if "groups" in arrays:
         scheme += f", which kept the samples of each of {len(np.unique(arrays['groups'])):,} groups together"
     yield f"Each classifier predicted the held-out samples of all classes in a {scheme}."
+    if "fold_groups" in arrays:
+        yield "Samples with equal features were kept in one fold, and counted as one group."
 
 
 def _search(screen: "Screen") -> Iterable[str]:
@@ -140,6 +146,11 @@ def _search(screen: "Screen") -> Iterable[str]:
         yield f"At most {counted(settings['keep'], 'cascade')} of each length, the best, were kept."
     grouped = ", counting groups rather than samples" if screen.store.arrays(screen.run_id, "groups") else ""
     basis = "use the holdout alone" if settings.get("holdout") else "are not corrected for the selection of cascades"
+    if screen.query("FROM length_contenders WHERE run_id = $1 LIMIT 1").num_rows:
+        basis = (
+            "allow for the selection of cascades: each lower bound has a Bonferroni correction for the orders of its "
+            "length that reach the uncorrected bound of the best, counted up to the number of ordered pairs of classes"
+        )
     yield (
         "The 95% intervals of the minimal sensitivity combine exact binomial bounds on each class (Clopper and Pearson "
         f"1934){grouped}, and {basis}."
@@ -154,9 +165,8 @@ def of_comparison(result: "Comparison") -> Methods:
     if settings["folds"] is None:
         scheme = f"a separate test set of {held_out:,} of the examples"
     else:
-        scheme = (
-            f"a {settings['folds']}-fold cross-validation with {'given' if settings['folds_file'] else 'random'} folds"
-        )
+        drawing = "given" if settings["folds_file"] else "stratified" if settings.get("stratify") else "random"
+        scheme = f"a {settings['folds']}-fold cross-validation with {drawing} folds"
         scheme += f", which kept each of {groups:,} groups together" if groups else ""
     growth = [
         f"{counted(drawn, 'feature')} drawn at each node",
@@ -180,9 +190,10 @@ def of_comparison(result: "Comparison") -> Methods:
         )
     kind = "label" if settings["score_labels"] == "all" else "most specific label"
     skipped = f" (leaving out {_and(settings['skip_labels'])})" if settings["skip_labels"] else ""
+    frequency = "overall" if "stratify" in settings and settings["folds"] else "training"
     sentences.append(
         f"Predictions came from {scheme}, and were ranked by their average precision, pooled over "
-        f"{counted(sum(labels['scored']), kind)}{skipped}, beside a predictor of each label's training frequency "
+        f"{counted(sum(labels['scored']), kind)}{skipped}, beside a predictor of each label's {frequency} frequency "
         f"({FLOOR})."
     )
     if result.gaps()["low"].null_count == 0:

@@ -100,9 +100,11 @@ def _cautions(screen: "Screen", longest: list[dict[str, Any]]) -> list[str]:
         lines.append("Any two classes that can be told apart make a cascade. It takes three to show an order.")
     if not longest[0]["corrected"]:
         lines.append(
-            "The intervals are uncorrected: the best of many orders looks better than it is. A screen with --holdout "
-            "scores its cascades on samples that had no part in choosing them."
+            "The intervals are uncorrected: the best of many orders looks better than it is. Screen again to allow "
+            "for that; nothing is trained again."
         )
+    if longest[0]["verdict"] == "borderline":
+        lines.append(f"The best of the longest cascades is borderline. {screen.check(longest[0]['classes']).doubt}")
     elif longest[0]["verdict"] == "fails":
         lines.append("The best of the longest cascades fails on the holdout.")
     return lines

@@ -74,12 +74,12 @@ def permutations(test: "PermutationTest") -> Plot:
 
 
 def intervals(screen: "Screen") -> Plot:
-    rows = trusted(screen, _MOST_INTERVALS)
+    rows, held = trusted(screen, _MOST_INTERVALS), screen.settings.get("holdout")
 
     def draw(ax: Axes) -> None:
         for at, row in enumerate(rows):
             colour, marker = _VERDICTS[row["verdict"]]
-            score = row["holdout_sensitivity" if row["corrected"] else "min_sensitivity"]
+            score = row["holdout_sensitivity" if held else "min_sensitivity"]
             ax.plot([row["lower"], row["upper"]], [at, at], color=colour)
             ax.plot([np.nan if score is None else score], [at], marker, color=colour, clip_on=False)
         line = ax.axvline(screen.settings["threshold"], color=INK, linestyle="--", linewidth=0.7, label="threshold")
@@ -87,7 +87,7 @@ def intervals(screen: "Screen") -> Plot:
         name_rows(
             ax, [f"{chain(row['classes'])}  (#{at})" for at, row in enumerate(rows, 1)], passed, "Repeats\npassed"
         )
-        ax.set_xlabel("Minimal sensitivity" + (" on the holdout" if rows[0]["corrected"] else ""))
+        ax.set_xlabel("Minimal sensitivity" + (" on the holdout" if held else ""))
         ax.spines["left"].set_visible(False)
         ax.grid(axis="x", color=PALE, linewidth=0.5)
         keys = [Line2D([], [], color=colour, marker=marker, label=name) for name, (colour, marker) in _VERDICTS.items()]

@@ -18,7 +18,8 @@ CREATE OR REPLACE TABLE compared_labels (
     depth INTEGER NOT NULL,
     positives BIGINT NOT NULL,
     most_specific BOOLEAN NOT NULL,
-    scored BOOLEAN NOT NULL
+    scored BOOLEAN NOT NULL,
+    learnable BOOLEAN
 );
 
 CREATE OR REPLACE TABLE compared_data (run_id INTEGER NOT NULL, description JSON NOT NULL);

@@ -24,7 +24,8 @@ CREATE OR REPLACE TABLE run_log (
     source VARCHAR,
     data_digest VARCHAR,
     libraries JSON,
-    notices VARCHAR[]
+    notices VARCHAR[],
+    schema JSON
 );
 
 -- The memo. Two runs at once may both store a key; the results are the same.

@@ -36,13 +36,19 @@ def test_check_explains_a_failure_and_prints_the_same_table_as_csv_and_json(run)
     order = ["--", "=late", "t(9;22)", "[0,50)"]
     text = run("check", "1", *order).stdout
     assert "Class [0,50) fails with 0.000: the classifier of =late against t(9;22) stops 100.0% of it at =late." in text
-    assert "uncorrected" in text
+    assert "widened to allow for picking the best" in text
     assert "\x1b" not in text
     rows = json.loads(run("check", "1", "--format", "json", *order).stdout)
     assert [(row["taken_by_first"], row["passes"]) for row in rows[1:3]] == [(None, False), ("=late", False)]
     cells = list(csv.DictReader(io.StringIO(run("check", "1", "--format", "csv", *order).stdout)))
     assert cells[0]["class"] == "'=late"
     assert [float(row["to_=late"]) for row in cells] == [row["to_=late"] for row in rows]
+
+
+def test_an_option_that_takes_one_value_is_refused_twice(run):
+    with pytest.raises(InputError, match="--length is given 2 times"):
+        run("cascades", "1", "--length", "2", "--length=3")
+    assert run("cascades", "1", "--longest", "--longest", "--keep-set", "=late", "--keep-set", "[0,50)").exit_code == 0
 
 
 def test_a_set_is_one_name_or_a_row_of_csv(run):
@@ -58,7 +64,7 @@ def test_a_set_is_one_name_or_a_row_of_csv(run):
 
 def test_the_terminal_gets_the_first_rows_and_a_file_gets_all(run):
     shown, written = run("cascades", "1"), run("cascades", "1", "--format", "csv")
-    assert shown.stdout.count(" solid ") == 20
+    assert shown.stdout.count(" to 1.000 ") == 20
     assert "first 20 rows" in shown.stderr
     assert len(written.stdout.splitlines()) > 52
     assert not written.stderr

@@ -131,7 +131,7 @@ def test_the_real_slim_and_annotations(reference, tmp_path):
     table = save(tmp_path, text([["id", "a"], *([name, "1.5"] for name in ids)]))
     dataset = read(table, "hierarchy", hierarchy=obo, annotations=path)
     carried = dict(zip(dataset.ids.tolist(), label_names(dataset), strict=True))
-    in_slim = [row for row in rows if f"\nid: {row[4]}\n" in obo.read_text() and "NOT" not in row[3]]
+    in_slim = [row for row in rows if f"\nid: {row[4]}\n" in obo.read_text() and "NOT" not in row[3] and row[6] != "ND"]
     assert in_slim
     assert all(row[4] in carried[row[1]] for row in in_slim)
     assert "unknown terms" in said(dataset)

@@ -10,8 +10,9 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+from orderwood import capacity
 from orderwood.datasets import limits
-from orderwood.datasets.delimited import parse_typed
+from orderwood.datasets.formats.delimited import parse_typed
 from support.tables import CELLS, HEADER, LABELS, VALUES, assert_clean, read, refusal, said, save, text
 
 CLEAN = text()
@@ -186,7 +187,7 @@ def test_content_past_the_limits_is_refused(tmp_path, monkeypatch):
         patch.setattr(limits, "UNPACKED_BYTES", 100)
         assert "the limit" in refusal(packed)
         assert "the limit" in refusal(save(tmp_path, zipped(("a.csv", CLEAN)), "a.zip"))
-    monkeypatch.setattr(limits, "free_memory", lambda: 100)
+    monkeypatch.setattr(capacity, "memory", lambda: capacity.Memory(100, ""))
     assert "memory" in refusal(packed)
 
 

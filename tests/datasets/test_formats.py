@@ -9,7 +9,8 @@ import pyarrow as pa
 import pytest
 from scipy import sparse
 
-from orderwood.datasets import limits, load
+from orderwood import capacity
+from orderwood.datasets import load
 from support.tables import CELLS, HEADER, LABELS, VALUES, assert_clean, read, refusal, said, save, text
 
 COLUMNS = {**dict(zip(HEADER, VALUES.T, strict=False)), "class": LABELS}
@@ -33,8 +34,9 @@ def test_other_matrices(convert):
     assert_clean(read(convert(VALUES), y=np.array(LABELS)), ARRAY_NAMES)
 
 
-def test_a_row_number_in_an_array_is_no_feature():
-    assert_clean(read(np.column_stack([VALUES, np.arange(12)]), y=LABELS), ARRAY_NAMES)
+def test_nothing_is_inferred_for_a_bare_array():
+    values = np.column_stack([VALUES, np.arange(12)])
+    np.testing.assert_array_equal(read(values, y=LABELS).values, values)
 
 
 def test_labels_from_memory_are_text():
@@ -129,7 +131,7 @@ def test_anndata(tmp_path, matrix, monkeypatch):
         assert dataset.ids.tolist() == IDS
         np.testing.assert_array_equal(read(data, layer="twice").values, 2 * VALUES)
         assert "'twice'" in refusal(data, layer="counts")
-    monkeypatch.setattr(limits, "free_memory", lambda: 100)
+    monkeypatch.setattr(capacity, "memory", lambda: capacity.Memory(100, ""))
     assert "of memory" in refusal(path)
 
 

@@ -7,7 +7,9 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 import numpy as np
 import pytest
 
-from orderwood.datasets import catalogue, files, generate, load, named
+from orderwood.datasets import catalogue, generate, load
+from orderwood.datasets.catalogue import entries as named
+from orderwood.datasets.formats import files
 from orderwood.errors import OrderwoodError
 from support.tables import assert_clean, read, save, text
 

@@ -52,7 +52,7 @@ def test_an_id_is_never_a_feature(table, name, column, first):
     dataset = read(table({**columns, "class": CLASSES}))
     assert name not in dataset.feature_names
     assert dataset.feature_names[:2] == ("a", "b")
-    assert f"Set aside: {name!r}" in said(dataset)
+    assert f"{'Samples of one' if name == 'batch_id' else 'Set aside:'} {name!r}" in said(dataset)
 
 
 @pytest.mark.parametrize(
@@ -130,8 +130,11 @@ def test_the_label_under_another_name_is_no_feature(table, copy):
     assert read(data, feature="code").feature_names == ("a", "b", "code")
 
 
-def test_a_marker_that_parts_two_classes_is_a_feature(table):
-    assert read(table({**BASE, "mutated": COUNT // 20, "class": COUNT // 20 + 1})).values.shape == (ROWS, 3)
+def test_a_copy_of_two_classes_is_a_feature_only_among_other_markers(table):
+    copy = {"mutated": COUNT // 20, "class": COUNT // 20 + 1}
+    assert read(table({**BASE, **copy})).feature_names == ("a", "b")
+    markers = {f"gene {at}": np.random.default_rng(at).integers(2, size=ROWS) for at in range(5)}
+    assert "mutated" in read(table({**markers, **copy})).feature_names
 
 
 @pytest.mark.parametrize("role", ["y", "groups"])

@@ -30,7 +30,8 @@ def test_a_report_has_its_figures_methods_and_command(kind, names, request, fold
 @pytest.mark.parametrize(
     ("options", "in_summary", "in_methods", "never"),
     [
-        ({}, "intervals are uncorrected", "2 × 3-fold stratified cross-validation (seed 0)", "NOT PROVEN"),
+        ({}, "is borderline", "2 × 3-fold stratified cross-validation (seed 0)", "NOT PROVEN"),
+        ({}, "even without an error", "allow for the selection", "uncorrected:"),
         ({"holdout": 0.25}, "", "25% holdout of 15 samples", "uncorrected"),
         ({"reclassify": True}, "Reclassification", "No cross-validation was used", "-fold"),
         ({"keep": 2}, "Only the best 2 were kept at length 2 to 4", "At most 2 cascades of each length", "NOT PROVEN"),

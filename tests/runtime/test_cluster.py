@@ -58,7 +58,7 @@ def test_three_nodes_share_both_experiments_and_the_loss_of_one_changes_no_row(c
 @pytest.mark.slow
 def test_a_node_that_joins_late_gets_work(cluster, store):
     cluster.add_node("--include-dashboard=false")
-    driver = start(*SCREEN, "--repeats", "12", "--ray", HEAD, prefix=cluster.prefix())
+    driver = start(*SCREEN[:-1], "12", "--ray", HEAD, prefix=cluster.prefix())
     wait_for(lambda: units_done(store), "the training to begin")
     late = cluster.add_node()
     assert late in workers_named(finish(driver)[1])

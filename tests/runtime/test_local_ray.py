@@ -73,7 +73,7 @@ def test_a_killed_worker_changes_no_row(store, tmp_path):
 
 @pytest.mark.parametrize("send", [os.killpg, pytest.param(os.kill, marks=pytest.mark.slow)])
 def test_an_interrupt_leaves_no_process_or_folder(store, scratch, send):
-    command = [*SLOW_SCREEN, "--repeats", "50", "--ray", "local", "--workers", "1"]
+    command = [*SLOW_SCREEN[:-1], "50", "--ray", "local", "--workers", "1"]
     driver = start(*command, prefix=offline(), start_new_session=True)
     wait_for(lambda: has_trained(store), "the first unit")
     send(driver.pid, signal.SIGINT if send is os.killpg else signal.SIGTERM)

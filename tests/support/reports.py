@@ -30,7 +30,8 @@ def named_line(names, samples=12, spacing=6.0):
 
 
 def screen_of(names, **options):
-    return orderwood.screen(*named_line(names), **{"repeats": 2, "folds": 3, "threshold": 0.7, "ray": "off"} | options)
+    drawn = {} if options.keys() & {"leave_one_out", "reclassify"} else {"repeats": 2, "folds": 3}
+    return orderwood.screen(*named_line(names), **drawn | {"threshold": 0.7, "ray": "off"} | options)
 
 
 def comparison_of(names, **options):

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
 
@@ -15,6 +15,7 @@ from orderwood.datasets.reading import Reading
 from orderwood.errors import InputError
 from orderwood.experiments import folds as folding
 from orderwood.experiments.comparing.result import Comparison
+from orderwood.experiments.comparing.scoring import Scoring
 from orderwood.experiments.comparing.settings import FLOOR, CompareSettings
 from orderwood.experiments.comparing.units import TRAINING_ONLY, CrossValidation, Predictions
 from orderwood.experiments.derived import Write
@@ -24,7 +25,7 @@ from orderwood.experiments.labelled import Labelled, load_labelled
 from orderwood.experiments.session import Session
 from orderwood.experiments.settings import Resources, sort_options
 from orderwood.hierarchy import bootstrap, measures
-from orderwood.hierarchy.dag import ROOT, Hierarchy
+from orderwood.hierarchy.dag import ROOT
 from orderwood.hierarchy.decompositions import Task
 from orderwood.hierarchy.forest_settings import ForestSettings
 from orderwood.storage.writer import RunWriter
@@ -63,8 +64,8 @@ def compare(
     'label-frequency'
     """
     settings, growth, reading, resources = sort_options(options, CompareSettings, ForestSettings, Reading, Resources)
-    if test is not None and settings.folds_file is not None:
-        raise InputError("--test takes the place of cross-validation. Leave out --test or --folds-file.")
+    if test is not None and (settings.folds_file is not None or settings.folds != CompareSettings.folds):
+        raise InputError("--test takes the place of cross-validation. Leave out --test, or --folds and --folds-file.")
     session = Session(resources)
     with session.monitor.stage("Reading"):
         labelled = load_labelled(data, y, groups, hierarchy, reading, test=test)
@@ -72,22 +73,29 @@ def compare(
     dataset, task = labelled.dataset, labelled.task(growth.weight_base)
     for notice in dataset.notices:
         session.monitor.notice(notice)
-    folds = _folds(labelled, settings)
-    scoring = _Scoring.of(labelled, task, folds, settings)
+    joins = not (reading.split_copies or settings.folds_file or test is not None)
+    groups = folding.kept_together(dataset, joins, session.monitor.notice)
+    folds = _folds(labelled, task, groups, settings)
+    scoring = Scoring.of(task, labelled.annotations.trivial(task.truth), folds, groups, settings)
+    for notice in (*(folding.straddling(folds[None], dataset) if settings.folds_file else ()), *scoring.notices):
+        session.monitor.notice(notice)
     recorded, data_digest = _recorded(labelled, settings, growth, folds), labelled.digest()
+    first = labelled.training[0]
     with session.recording(
-        "compare", dataset.name, recorded, source=labelled.training[0].source, data_digest=data_digest
+        "compare", dataset.name, recorded, source=first.source, schema=first.schema, data_digest=data_digest
     ):
         with session.monitor.stage("Planning"):
-            _write_task(session.writer, labelled, task, folds, scoring)
+            _write_task(session.writer, labelled, task, folds, groups, scoring)
             validation = CrossValidation(dataset, task, folds, settings.algorithms, growth, settings.seed)
-        inputs = digest("scores", data_digest, folds, replace(settings, folds_file=None), growth)
+        inputs = digest(
+            "scores", data_digest, folds, scoring.groups, scoring.skipped, replace(settings, folds_file=None), growth
+        )
         session.derive(inputs, partial(_score, session, validation, scoring, settings), validation.units)
     return Comparison(session.store, session.run_id)
 
 
 def _score(
-    session: Session, validation: CrossValidation, scoring: "_Scoring", settings: CompareSettings, write: Write
+    session: Session, validation: CrossValidation, scoring: Scoring, settings: CompareSettings, write: Write
 ) -> None:
     scores, tallies = {}, {}
     for algorithm, predictions in validation.run(session):
@@ -99,7 +107,9 @@ def _score(
     _write_rows(write, "algorithm_gaps", [asdict(gap) for gap in gaps])
 
 
-def _folds(labelled: Labelled, settings: CompareSettings) -> NDArray[np.int32]:
+def _folds(
+    labelled: Labelled, task: Task, groups: NDArray[np.str_] | None, settings: CompareSettings
+) -> NDArray[np.int32]:
     """Each example's fold. A test set is the only fold."""
     dataset, examples = labelled.dataset, len(labelled.dataset.values)
     if labelled.test is not None:
@@ -111,18 +121,22 @@ def _folds(labelled: Labelled, settings: CompareSettings) -> NDArray[np.int32]:
         if len(np.unique(folds)) < 2:
             raise InputError(f"{settings.folds_file} has one fold, which leaves nothing to train on. Give two or more.")
         folding.check_groups(folds, dataset.groups, settings.folds_file)
+        folding.check_counts(folds, settings.folds_file, folds=(settings.folds, CompareSettings.folds))
     else:
-        units, called = (examples, "examples") if dataset.groups is None else (len(set(dataset.groups)), "groups")
+        units, called = (examples, "examples") if groups is None else (len(set(groups)), "groups")
         if units < settings.folds:
             raise InputError(f"{settings.folds} folds need as many {called}, and there are {units}. Lower --folds.")
-        folds = folding.draw(np.full(examples, ""), dataset.groups, settings.folds, 1, settings.seed)
+        if settings.stratify:
+            folds = folding.stratify(task.truth, groups, settings.folds, settings.seed)
+        else:
+            folds = folding.draw(np.full(examples, ""), groups, settings.folds, 1, settings.seed)
     return np.asarray(folds[0], np.int32)
 
 
 def _recorded(
     labelled: Labelled, settings: CompareSettings, growth: ForestSettings, folds: NDArray[np.int32]
 ) -> dict[str, Any]:
-    reading = {name: value for name, value in asdict(labelled.reading).items() if value not in (None, ())}
+    reading = {name: value for name, value in asdict(labelled.reading).items() if value != getattr(Reading, name)}
     recorded = asdict(settings) | asdict(growth) | reading
     if len(labelled.training) > 1:
         recorded["data"] = [part.source or "DATA" for part in labelled.training]
@@ -131,36 +145,14 @@ def _recorded(
     return recorded | {"folds": len(np.unique(folds))}
 
 
-@dataclass(frozen=True, eq=False)
-class _Scoring:
-    """What every algorithm is measured against: the held-out examples, their groups from 0, and which labels count."""
-
-    hierarchy: Hierarchy
-    truth: NDArray[np.bool_]
-    groups: NDArray[np.int64]
-    scored: NDArray[np.bool_]
-    skipped: NDArray[np.bool_]
-    thresholds: tuple[float, ...]
-
-    @classmethod
-    def of(cls, labelled: Labelled, task: Task, folds: NDArray[np.int32], settings: CompareSettings) -> "_Scoring":
-        hierarchy, held_out, groups = task.hierarchy, folds != TRAINING_ONLY, labelled.dataset.groups
-        for name in settings.skip_labels:
-            if name not in hierarchy.index:
-                such = ", ".join(map(repr, hierarchy.names[:3]))
-                raise InputError(f"--skip-label {name!r} is not in the hierarchy, whose labels are such as {such}.")
-        skipped = np.array([name in settings.skip_labels for name in hierarchy.names])
-        scored = ~skipped
-        if settings.score_labels == "most-specific":
-            scored &= np.isin(np.arange(len(hierarchy)), task.most_specific)
-        truth = np.asfortranarray(task.truth[held_out])
-        if not truth[:, scored].any():
-            raise InputError("No held-out example has a label that is scored. Check --test and --skip-label.")
-        codes = np.arange(len(truth)) if groups is None else np.unique(groups[held_out], return_inverse=True)[1]
-        return cls(hierarchy, truth, codes, scored, skipped, settings.thresholds)
-
-
-def _write_task(writer: RunWriter, labelled: Labelled, task: Task, folds: NDArray[np.int32], scoring: _Scoring) -> None:
+def _write_task(
+    writer: RunWriter,
+    labelled: Labelled,
+    task: Task,
+    folds: NDArray[np.int32],
+    groups: NDArray[np.str_] | None,
+    scoring: Scoring,
+) -> None:
     dataset, hierarchy, held_out = labelled.dataset, task.hierarchy, folds != TRAINING_ONLY
     ids, positions = (labelled.test or dataset).ids, np.arange(1, len(scoring.truth) + 1)
     writer.write(
@@ -169,7 +161,7 @@ def _write_task(writer: RunWriter, labelled: Labelled, task: Task, folds: NDArra
             "position": positions,
             "example": positions.astype(str) if ids is None else ids,
             "fold": folds[held_out] + 1,
-            "group_name": pa.nulls(len(positions), pa.string()) if dataset.groups is None else dataset.groups[held_out],
+            "group_name": pa.nulls(len(positions), pa.string()) if groups is None else groups[held_out],
         },
     )
     members = np.arange(len(hierarchy))
@@ -186,6 +178,7 @@ def _write_task(writer: RunWriter, labelled: Labelled, task: Task, folds: NDArra
             "positives": np.count_nonzero(scoring.truth, axis=0),
             "most_specific": np.isin(members, task.most_specific),
             "scored": scoring.scored,
+            "learnable": scoring.learnable,
         },
     )
     _write_matrix(writer.write, "truth_lists", scoring.truth)
@@ -193,10 +186,19 @@ def _write_task(writer: RunWriter, labelled: Labelled, task: Task, folds: NDArra
     writer.write_arrays(feature_names=dataset.feature_names)
 
 
-def _write_scores(write: Write, algorithm: str, predictions: Predictions, scoring: _Scoring) -> tuple[float, Any]:
+def _write_scores(write: Write, algorithm: str, predictions: Predictions, scoring: Scoring) -> tuple[float, Any]:
     """Store an algorithm's confidences and measures, and return what the bootstrap needs of it."""
     confidences, truth, scored = predictions.confidences, scoring.truth, scoring.scored
-    scores = measures.score(confidences, truth, scoring.hierarchy, scored, scoring.skipped, scoring.thresholds)
+    scores = measures.score(
+        confidences,
+        truth,
+        scoring.hierarchy,
+        scored,
+        scoring.skipped,
+        scoring.thresholds,
+        scoring.folds,
+        scoring.learnable,
+    )
     members = np.arange(len(scored))
 
     def write_columns(table: str, columns: Mapping[str, Any], rows: Any = slice(None)) -> None:

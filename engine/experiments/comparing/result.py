@@ -94,7 +94,7 @@ class Comparison(Run, ComparisonPlots):
         return self._by_algorithm("threshold_scores", "threshold")
 
     def label_scores(self) -> pa.Table:
-        """Average precision, AUPRC and AUC of each scored label; null for one with no positive example."""
+        """Average precision, AUPRC and AUC of each scored label; null for one that is not learnable or tested."""
         return self._by_algorithm("label_scores", "depth, label")
 
     def label_report(self) -> pa.Table:
@@ -156,6 +156,9 @@ class Comparison(Run, ComparisonPlots):
         lines = [f"Scored {len(positives):,} {kind} on {len(examples):,} examples {held_out}."]
         if lacking := positives.count(0):
             lines.append(f"Labels with no positive example, which have no AUC and join no mean: {lacking:,}.")
+        rows = zip(labels["positives"], labels["scored"], labels["learnable"], strict=True)
+        if unlearnt := sum(count > 0 and scored and learnable is False for count, scored, learnable in rows):
+            lines.append(f"Labels that training never saw when they were tested, which join no mean: {unlearnt:,}.")
         groups = self.resampled_groups
         resampled = f"{groups or len(examples):,} {'groups' if groups else 'examples'}"
         best, *others = self._ranking.to_pylist()

@@ -8,7 +8,7 @@ from pathlib import Path
 from orderwood.errors import InputError, whole_number
 from orderwood.hierarchy.decompositions import ALGORITHMS, check_algorithm
 
-# The row that predicts each label's frequency in the training set, whatever the features.
+# The row that predicts each label's frequency, whatever the features.
 FLOOR = "label-frequency"
 _MOST_RESAMPLES = 100_000
 
@@ -22,10 +22,12 @@ class CompareSettings:
         Which of the five to compare. Default: all.
     folds, folds_file
         The number of random folds, or a file that gives each example's fold.
+    stratify
+        Spread each label evenly over the random folds.
     score_labels
         ``most-specific`` or ``all``.
     skip_labels
-        Labels that are learnt but not scored, such as the three roots of the Gene Ontology.
+        Labels that are learnt but not scored, beside an ontology's roots and the labels that every example has.
     thresholds
         The confidences at which labels are counted as predicted.
     resamples, level
@@ -41,6 +43,7 @@ class CompareSettings:
     resamples: int = 1000
     level: float = 0.95
     seed: int = 0
+    stratify: bool = True
 
     def __post_init__(self) -> None:
         for name in ("algorithms", "skip_labels", "thresholds"):

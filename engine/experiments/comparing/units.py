@@ -129,12 +129,13 @@ class CrossValidation:
         self.units = self._plan()
 
     def _floor(self) -> Predictions:
-        """Each label's frequency in the fold's training set."""
-        truth, folds = self._task.truth, self._folds
-        confidences, totals = self._empty(), np.count_nonzero(truth, axis=0)
-        for fold in np.unique(self._held_out):
-            left = totals - np.count_nonzero(truth[folds == fold], axis=0)
-            confidences[self._held_out == fold] = left / np.count_nonzero(folds != fold)
+        """Each label's frequency, the same in every fold: in the training set if there is one, else in all examples.
+
+        A fold's own training frequency would be lowest where the fold holds most of a label, and so score below chance.
+        """
+        truth, training = self._task.truth, self._folds == TRAINING_ONLY
+        confidences = self._empty()
+        confidences[:] = (truth[training] if training.any() else truth).mean(axis=0)
         return Predictions(confidences, 0.0, 0)
 
     def run(self, session: Session) -> Iterator[tuple[str, Predictions]]:
@@ -165,7 +166,8 @@ class CrossValidation:
                 joined[name][self._held_out == fold] = self._join(self._parts[name], fold)
                 folds_left[name] -= 1
                 if not folds_left[name]:
-                    yield name, Predictions(joined.pop(name), seconds[name], len(self._parts[name]))
+                    lifted = self._task.hierarchy.lift(joined.pop(name))
+                    yield name, Predictions(lifted, seconds[name], len(self._parts[name]))
         yield FLOOR, self._floor()
 
     def _empty(self) -> NDArray[np.float32]:

@@ -11,7 +11,14 @@ import pyarrow as pa
 
 from orderwood.datasets.dataset import Dataset
 from orderwood.estimators import cascade_file, model_file
-from orderwood.experiments.models.examples import Features, check_features, features_of, read_examples
+from orderwood.experiments.models.examples import (
+    Features,
+    check_features,
+    check_training,
+    features_of,
+    read_examples,
+    schema_of,
+)
 from orderwood.experiments.retraining.reopen import Retraining, ScreenRun
 from orderwood.experiments.screening.choices import numeric_features
 from orderwood.jit.progress import compile_progress
@@ -25,7 +32,7 @@ class CascadeModel:
     Attributes
     ----------
     training
-        The screen's number, its data's name and digest, and its classifier.
+        The screen's number, its data's name, digest and schema, and its classifier.
     """
 
     kind: ClassVar[str] = "cascade"
@@ -47,7 +54,7 @@ class CascadeModel:
         `data` is a file, an array or a data frame, and `options` are those of `Reading`. Features are matched by name.
         A cascade rejects nothing: a sample of any other class also gets one of these.
         """
-        values, ids = read_examples(data, self.features, options)
+        values, ids = read_examples(data, self.features, self.training, options)
         levels = {at: tuple(own) for at, own in enumerate(self.features.values()) if own is not None}
         places = self.cascade.positions(numeric_features(Dataset("", None, values, tuple(self.features), levels))[0])
         return pa.table({"sample": ids, "class": pa.array(self.order).take(places), "position": places + 1})
@@ -76,7 +83,7 @@ class CascadeModel:
         features = check_features(contents.header["features"])
         width = sum(1 if levels is None else len(levels) for levels in features.values())
         cascade = cascade_file.from_contents(contents.header, contents.arrays, width, trusted)
-        return cls(features, cascade, dict(contents.header["training"]))
+        return cls(features, cascade, check_training(contents.header["training"]))
 
 
 def fit_cascade(run: ScreenRun = "last", classes: Sequence[str] = (), **options: Any) -> CascadeModel:
@@ -105,4 +112,5 @@ def fit_cascade(run: ScreenRun = "last", classes: Sequence[str] = (), **options:
     record = again.screen.record
     training = {name: record[name] for name in ("run_id", "dataset", "data_digest")}
     training |= {name: record["settings"][name] for name in ("classifier", "params", "scale")}
+    training["schema"] = record["schema"] or schema_of(dataset)
     return CascadeModel(features_of(dataset), TrainedCascade(again.names(order), steps), training)

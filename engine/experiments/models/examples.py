@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from orderwood import datasets
 from orderwood.datasets.dataset import Dataset
 from orderwood.datasets.reading import Reading
+from orderwood.datasets.schema.schema import Schema
 from orderwood.experiments.settings import Resources, sort_options
 from orderwood.runtime.monitor import Monitor
 
@@ -20,6 +21,19 @@ def features_of(dataset: Dataset) -> Features:
     return {name: dataset.categories.get(column) for column, name in enumerate(dataset.feature_names)}
 
 
+def schema_of(dataset: Dataset) -> dict[str, Any]:
+    """What a model keeps of how its training data was read."""
+    return (dataset.schema or Schema((), tuple(range(len(dataset.feature_names))))).recorded()
+
+
+def check_training(training: Any) -> dict[str, Any]:
+    """What a model file says of its training."""
+    schema = dict(training).get("schema", {})
+    if not isinstance(schema, dict) or not isinstance(schema.get("layer"), str | None):
+        raise ValueError("its schema names no layer")
+    return dict(training)
+
+
 def check_features(features: Any) -> Features:
     """Features as a model file holds them."""
     if not isinstance(features, dict) or not all(levels is None or _are_names(levels) for levels in features.values()):
@@ -27,10 +41,14 @@ def check_features(features: Any) -> Features:
     return {name: levels and tuple(levels) for name, levels in features.items()}
 
 
-def read_examples(data: Any, features: Features, options: Mapping[str, Any]) -> tuple[NDArray[np.floating], list[str]]:
+def read_examples(
+    data: Any, features: Features, training: Mapping[str, Any], options: Mapping[str, Any]
+) -> tuple[NDArray[np.floating], list[str]]:
     """New examples' values, matched to `features` by name, and their IDs, which are row numbers if they have none."""
     reading, resources = sort_options(options, Reading, Resources)
-    dataset = datasets.load(data, task="unlabelled", reading=reading, features=features)
+    dataset = datasets.load(
+        data, task="unlabelled", reading=reading, features=features, trained=training.get("schema", {})
+    )
     monitor = Monitor(resources.progress)
     for notice in dataset.notices:
         monitor.notice(notice)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
+from itertools import compress
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -15,7 +16,14 @@ from orderwood.estimators import model_file
 from orderwood.experiments.comparing.result import wide_table
 from orderwood.experiments.comparing.settings import CompareSettings
 from orderwood.experiments.labelled import load_labelled
-from orderwood.experiments.models.examples import Features, check_features, features_of, read_examples
+from orderwood.experiments.models.examples import (
+    Features,
+    check_features,
+    check_training,
+    features_of,
+    read_examples,
+    schema_of,
+)
 from orderwood.experiments.settings import Resources, sort_options
 from orderwood.hierarchy import forest
 from orderwood.hierarchy.dag import Hierarchy
@@ -39,7 +47,9 @@ class HierarchyModel:
     titles
         Readable names of the labels, if the hierarchy had any.
     training
-        The data's name, size and digest, the seed and the forests' settings.
+        The data's name, size, digest and schema, the seed and the forests' settings.
+    trivial
+        An ontology's roots and the labels that every example had, which `predict` and `annotate` leave out.
     """
 
     kind: ClassVar[str] = "hierarchy"
@@ -49,6 +59,7 @@ class HierarchyModel:
     ensemble: Ensemble
     titles: tuple[str, ...] | None
     training: Mapping[str, Any]
+    trivial: tuple[str, ...] = ()
 
     def __repr__(self) -> str:
         return f"<HierarchyModel {self.algorithm}: {len(self.features):,} features, {len(self.hierarchy):,} labels>"
@@ -59,12 +70,13 @@ class HierarchyModel:
 
     def confidences(self, data: Any, **options: Any) -> NDArray[np.float64]:
         """Examples by ``hierarchy.names``."""
-        return self.ensemble.confidences(read_examples(data, self.features, options)[0])
+        return self.ensemble.confidences(read_examples(data, self.features, self.training, options)[0])
 
     def predict(self, data: Any, **options: Any) -> pa.Table:
         """A row for each example, and a column of confidences for each label."""
-        values, ids = read_examples(data, self.features, options)
-        return wide_table({"example": ids}, self.hierarchy.names, self.ensemble.confidences(values).astype(np.float32))
+        ids, shown, confidences = self._informative(data, options)
+        names = [self.hierarchy.names[label] for label in shown]
+        return wide_table({"example": ids}, names, confidences.astype(np.float32))
 
     def annotate(self, data: Any, threshold: float = 0.5, **options: Any) -> pa.Table:
         """A row for each example and label with a confidence of `threshold` or more, the surest first.
@@ -73,15 +85,14 @@ class HierarchyModel:
         """
         if not 0 <= threshold <= 1:
             raise InputError(f"--threshold must be from 0 to 1, not {threshold}.")
-        values, ids = read_examples(data, self.features, options)
-        confidences = self.ensemble.confidences(values)
+        ids, shown, confidences = self._informative(data, options)
         reached = confidences.astype(np.float32) >= np.float32(threshold)
         unreached = np.count_nonzero(reached, axis=1) == 0
         reached[unreached, 0] = True
         rows, labels = np.nonzero(reached)
         order = np.lexsort((-confidences[rows, labels], rows))
         rows, labels = rows[order], labels[order]
-        found = pa.array(labels, mask=unreached[rows])
+        found = pa.array(shown[labels], mask=unreached[rows])
         return pa.table(
             {
                 "example": pa.array(ids).take(rows),
@@ -91,6 +102,15 @@ class HierarchyModel:
             }
         )
 
+    def _informative(
+        self, data: Any, options: Mapping[str, Any]
+    ) -> tuple[list[str], NDArray[np.intp], NDArray[np.float64]]:
+        """The examples' IDs, the labels that are not trivial, and their confidences."""
+        values, ids = read_examples(data, self.features, self.training, options)
+        shown = np.flatnonzero([name not in self.trivial for name in self.hierarchy.names])
+        confidences = self.ensemble.confidences(values)
+        return ids, shown, confidences[:, shown] if self.trivial else confidences
+
     def importances(self) -> pa.Table:
         """Each feature's share of the fall in the sum of squares, the largest first."""
         table = pa.table({"feature": list(self.features), "importance": self.ensemble.importances})
@@ -99,7 +119,7 @@ class HierarchyModel:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one file, for `load_model`."""
         header, arrays = self.ensemble.contents()
-        own = {name: getattr(self, name) for name in ("algorithm", "features", "titles", "training")}
+        own = {name: getattr(self, name) for name in ("algorithm", "features", "titles", "training", "trivial")}
         model_file.write(path, model_file.Contents(self.kind, header | own, arrays))
 
     @classmethod
@@ -110,7 +130,10 @@ class HierarchyModel:
         titles = header["titles"] and tuple(map(str, header["titles"]))
         if titles and len(titles) != len(ensemble.hierarchy):
             raise ValueError("its titles do not fit its labels")
-        return cls(str(header["algorithm"]), features, ensemble, titles, dict(header["training"]))
+        trivial = tuple(header.get("trivial", ()))
+        if not set(trivial) < set(ensemble.hierarchy.names):
+            raise ValueError("its trivial labels do not fit its labels")
+        return cls(str(header["algorithm"]), features, ensemble, titles, check_training(header["training"]), trivial)
 
 
 def fit(
@@ -151,10 +174,12 @@ def fit(
                 grown.append(result)
                 report(len(grown) / len(pieces))
     training = {"dataset": dataset.name, "examples": len(dataset.values), "data_digest": labelled.digest().hex()}
+    trivial = labelled.annotations.trivial(task.truth)
     return HierarchyModel(
         algorithm,
         features_of(dataset),
         Ensemble.assemble(job, parts, grown),
         labelled.annotations.titles,
-        training | {"seed": job.seed, **asdict(growth)},
+        training | {"seed": job.seed, "schema": schema_of(dataset), **asdict(growth)},
+        () if trivial.all() else tuple(compress(task.hierarchy.names, trivial)),
     )

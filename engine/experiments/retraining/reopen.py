@@ -64,7 +64,9 @@ class Retraining:
         inputs, reading, resources, *own = sort_options(options, Inputs, Reading, Resources, *kinds)
         screen = run if isinstance(run, Screen) else Screen.open(Store(resources.store), run)
         session = Session(replace(resources, store=screen.store.path))
-        arrays = screen.store.arrays(screen.run_id, "labels", "folds", "groups", "feature_names", "held_out")
+        arrays = screen.store.arrays(
+            screen.run_id, "labels", "folds", "groups", "fold_groups", "feature_names", "held_out"
+        )
         if "folds" not in arrays:
             raise InputError(
                 f"Run {screen.run_id} searched a prediction table that was made elsewhere, so there is nothing to "
@@ -76,16 +78,19 @@ class Retraining:
         values = numeric_features(dataset)[0]
         values_digest = digest(values)
         if digest(values_digest, dataset.labels, dataset.groups).hex() != screen.record["data_digest"]:
+            older = screen.record["schema"] is None and dataset.schema is not None
+            upgraded = " The run kept no schema, so its release may have read the columns otherwise." * older
             raise InputError(
                 f"{dataset.name} is not the data of run {screen.run_id}: its values, labels or groups differ. Give "
-                "the data that was screened with --data, or screen this data anew."
+                f"the data that was screened with --data, or screen this data anew.{upgraded}"
             )
         if "held_out" in arrays:
             values = values[~arrays["held_out"]]
             values_digest = digest(values)
         job = PairJob.of(values, names, _learner(screen, inputs.classifier), arrays["folds"], screen.settings["seed"])
         feature_names = tuple(arrays["feature_names"].tolist())
-        found = cls(screen, session, dataset, job, arrays.get("groups"), feature_names, values_digest)
+        groups = arrays.get("fold_groups", arrays.get("groups"))
+        found = cls(screen, session, dataset, job, groups, feature_names, values_digest)
         found._check_learner(inputs.classifier)
         return found, tuple(own)
 
@@ -115,6 +120,7 @@ class Retraining:
             record["dataset"],
             settings,
             source=self.dataset.source,
+            schema=self.dataset.schema,
             data_digest=bytes.fromhex(record["data_digest"]),
             parent_id=self.screen.run_id,
         )
@@ -147,7 +153,7 @@ def _load(
             "--data, or from Python as `data` and `y`."
         )
     changes = {name: value for name, value in asdict(changed).items() if value != getattr(Reading, name)}
-    recorded = Reading.split(screen.settings)[0]
+    recorded = replace(Reading.split(screen.settings)[0], split_copies=False)
     was_array, had_source = screen.record["dataset"] == "arrays", screen.record["source"] is not None
     if (isinstance(data, np.ndarray) and not was_array) or (isinstance(data, Dataset) and had_source):
         recorded = Reading()  # its columns are already sorted out

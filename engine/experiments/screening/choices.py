@@ -28,12 +28,21 @@ def numeric_features(dataset: Dataset) -> tuple[NDArray[np.floating], tuple[str,
 
 
 def choose_folds(dataset: Dataset, labels: NDArray[np.str_], settings: ScreenSettings) -> Folds:
+    if settings.draws_folds:
+        return folding.draw(labels, dataset.groups, int(str(settings.folds)), settings.repeats, settings.seed)
+    folds, asked = _fixed_folds(dataset, labels, settings), {"repeats": (settings.repeats, ScreenSettings.repeats)}
+    if not settings.folds_given:
+        asked["folds"] = int(str(settings.folds)), int(str(ScreenSettings.folds))
+    option = "--reclassify" if settings.reclassify else "--leave-one-out" if settings.leave_one_out else "`folds`"
+    folding.check_counts(folds, str(settings.folds_file or option), **asked)
+    return folds
+
+
+def _fixed_folds(dataset: Dataset, labels: NDArray[np.str_], settings: ScreenSettings) -> Folds:
     if settings.reclassify:
         return np.full((1, len(labels)), folding.RECLASSIFIED, np.int32)
     if settings.leave_one_out:
         return folding.leave_one_out(len(labels), dataset.groups)
-    if settings.draws_folds:
-        return folding.draw(labels, dataset.groups, int(str(settings.folds)), settings.repeats, settings.seed)
     if settings.folds_file is not None:
         from orderwood.datasets import read_folds
 

@@ -50,6 +50,11 @@ class StoredPredictions:
     def arrays(self) -> dict[str, NDArray[Any]]:
         return self.run.store.arrays(self.run.run_id, "labels", "repeats", "held_out", "holdout_labels")
 
+    @cached_property
+    def contenders(self) -> dict[int, int]:
+        rows = self.run.query("SELECT length, contenders FROM length_contenders WHERE run_id = $1")
+        return dict(zip(*rows.to_pydict().values(), strict=True))
+
     def members(self, names: Sequence[str]) -> list[int]:
         """The indices of some screened classes."""
         members = indices(class_list("order", names), self.classes)
@@ -76,7 +81,7 @@ class StoredPredictions:
             bits = only(self._bits(HOLDOUT, table.pairs, 1, len(held)), held)
             held_table = PredictionTable(self.classes, self.arrays["holdout_labels"], table.pairs, bits)
             holdout = Evidence(held_table, np.array(self._classes["held"]))
-        return Evidence(table, np.array(self._classes["independent"]), holdout)
+        return Evidence(table, np.array(self._classes["independent"]), holdout, self.contenders)
 
     def passes(self, orders: Orders, threshold: float) -> NDArray[np.bool_]:
         """Whether each order passes. The pair rates decide most, and only the rest are scored."""

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from orderwood.experiments.display import ScreenPlots
 from orderwood.experiments.run import Run
 from orderwood.experiments.screening.check import Check, check
+from orderwood.experiments.screening.imbalance import outnumbered
 from orderwood.experiments.screening.predictions import StoredPredictions
 from orderwood.experiments.screening.selection import Selection
 from orderwood.experiments.settings import sort_options
@@ -56,7 +57,9 @@ class Screen(Run, ScreenPlots):
             return "from the held-out samples alone"
         if self.settings.get("reclassify"):
             return "from the training samples themselves, so optimistic"
-        return "uncorrected for picking the best of many orders"
+        if self._stored.contenders:
+            return "widened to allow for picking the best of many orders"
+        return "uncorrected for picking the best of many orders, as in any run of 0.1.0"
 
     def class_sizes(self) -> pa.Table:
         return self.query("SELECT class, samples, screened FROM run_classes WHERE run_id = $1 ORDER BY member")
@@ -66,8 +69,8 @@ class Screen(Run, ScreenPlots):
         return self.query("SELECT * EXCLUDE run_id FROM cascade_counts WHERE run_id = $1 ORDER BY length")
 
     def caveats(self) -> list[str]:
-        """What the search did not keep or could not prove, and how to get it."""
-        counts, lines = self.counts().to_pylist(), []
+        """What the search did not keep or could not prove, which classes imbalance left out, and how to get them."""
+        counts, lines = self.counts().to_pylist(), outnumbered(self)
         if unproven := [count["length"] for count in counts if not count["exact"]]:
             lines.append(
                 f"NOT PROVEN at length {spans(unproven)}: the search reached its node limit, so better or longer "

@@ -1,6 +1,7 @@
 """What a screen writes to the store: its classes, its cascades, and the trust in the best of them."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -9,8 +10,9 @@ from numpy.typing import NDArray
 from orderwood.experiments.columns import named, table_of
 from orderwood.experiments.derived import Write
 from orderwood.experiments.screening.passing import Block
+from orderwood.ordinal.contenders import Contenders, sensitivities
 from orderwood.ordinal.orders import best_first
-from orderwood.ordinal.search_settings import Cascades
+from orderwood.ordinal.search_settings import Cascades, LengthCount
 from orderwood.ordinal.table import PredictionTable, pack
 from orderwood.ordinal.trust import Evidence
 from orderwood.storage.writer import RunWriter
@@ -26,18 +28,25 @@ class CascadeWriter:
     def __init__(self, write: Write, evidence: Evidence) -> None:
         self.write, self.evidence = write, evidence
         self._best: dict[int, Block] = {}
+        self._contenders = Contenders(evidence)
 
     def add(self, found: Cascades) -> None:
-        table, members = self.evidence.table, found.members.astype(np.uint16)
-        sensitivities = found.hits / (table.sizes * table.repeats)[found.members]
-        block = Block(members, sensitivities.min(axis=1))
-        self._write("kept_cascades", members, {"sensitivities": sensitivities, "min_sensitivity": block.scores})
+        members, by_class = found.members.astype(np.uint16), sensitivities(self.evidence.table, found)
+        block = Block(members, by_class.min(axis=1))
+        self._contenders.add(members.shape[1], block.scores)
+        self._write("kept_cascades", members, {"sensitivities": by_class, "min_sensitivity": block.scores})
         if (best := self._best.get(members.shape[1])) is not None:
-            contenders = block.only(block.scores >= (best.scores[-1] if len(best.scores) == TRUSTED else 0))
-            block = Block.join([best, contenders])
+            rivals = block.only(block.scores >= (best.scores[-1] if len(best.scores) == TRUSTED else 0))
+            block = Block.join([best, rivals])
         self._best[members.shape[1]] = block.only(best_first(*block, TRUSTED))
 
-    def finish(self, threshold: float) -> None:
+    def finish(self, counts: list[LengthCount], threshold: float) -> None:
+        if self.evidence.holdout is None:
+            best = {length: block.members[:1] for length, block in self._best.items() if len(block.scores)}
+            contenders = self._contenders.count(best, counts, threshold)
+            self.evidence = replace(self.evidence, contenders=contenders)
+            columns = {"length": np.array([*contenders]), "contenders": np.array([*contenders.values()])}
+            self.write("length_contenders", table_of(columns))
         for members, _ in self._best.values():
             self._write("best_cascades", members, self.evidence.trust(members, threshold))
 

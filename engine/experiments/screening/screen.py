@@ -12,6 +12,7 @@ from orderwood import capacity, datasets
 from orderwood.datasets.dataset import Dataset
 from orderwood.datasets.reading import Reading
 from orderwood.errors import InputError, counted, some
+from orderwood.experiments import folds as folding
 from orderwood.experiments.derived import Write
 from orderwood.experiments.folds import Folds
 from orderwood.experiments.keys import digest
@@ -32,6 +33,7 @@ from orderwood.ordinal.search_settings import SearchSettings
 from orderwood.ordinal.table import PredictionTable
 from orderwood.ordinal.training import Trainer
 from orderwood.ordinal.trust import Evidence, independent_samples
+from orderwood.runtime.monitor import Monitor
 
 
 def screen(data: Any, y: ArrayLike | None = None, *, groups: ArrayLike | None = None, **options: Any) -> Screen:
@@ -60,14 +62,18 @@ def screen(data: Any, y: ArrayLike | None = None, *, groups: ArrayLike | None = 
         dataset = datasets.load(data, y, task="classes", reading=reading, groups=groups)
     assert dataset.labels is not None
     values, feature_names = numeric_features(dataset)
+    for text in dataset.notices:
+        session.monitor.notice(text)
+    joins = not (reading.split_copies or settings.folds_given or settings.folds_file or settings.reclassify)
+    grouped = replace(dataset, groups=folding.kept_together(dataset, joins, session.monitor.notice))
     held = None
     if settings.holdout is not None:
-        held = holdout.split(dataset.labels, dataset.groups, settings.holdout, int(settings.seed))
+        held = holdout.split(dataset.labels, grouped.groups, settings.holdout, int(settings.seed))
     rows = slice(None) if held is None else ~held
-    own_groups = None if dataset.groups is None else dataset.groups[rows]
-    folds = _screened_folds(dataset, rows, settings)
+    own_groups = None if grouped.groups is None else grouped.groups[rows]
+    folds = _screened_folds(grouped, rows, settings, session.monitor)
     job = PairJob.of(values[rows], dataset.labels[rows], learner, folds, settings.seed)
-    for text in (*dataset.notices, *_caveats(job.trainer, settings)):
+    for text in _caveats(job.trainer, settings):
         session.monitor.notice(text)
     screened = choose_classes(job, settings.classes, session.monitor)
     _check_size(np.bincount(job.labels)[screened], folds.shape, wanted, job.memory + job.trainer.shared_bytes)
@@ -79,16 +85,19 @@ def screen(data: Any, y: ArrayLike | None = None, *, groups: ArrayLike | None = 
         dataset.name,
         asdict(wanted) | settings.recorded() | asdict(reading) | columns,
         source=dataset.source,
+        schema=dataset.schema,
         data_digest=digest(values_digest, dataset.labels, dataset.groups),
     ) as writer:
         writer.write_arrays(folds=folds, feature_names=feature_names)
-        if own_groups is not None:
-            writer.write_arrays(groups=own_groups)
+        if dataset.groups is not None:
+            writer.write_arrays(groups=dataset.groups[rows])
+        if own_groups is not None and grouped.groups is not dataset.groups:
+            writer.write_arrays(fold_groups=own_groups)
         own_digest = values_digest if held is None else digest(job.trainer.values)
         table, held_evidence = train_table(session, job, screened, own_digest, SCREEN), None
         if held is not None:
             final = holdout.final_job(job, values, held)
-            held_evidence = _predict_holdout(session, final, table, dataset, held, values_digest)
+            held_evidence = _predict_holdout(session, final, table, grouped, held, values_digest)
         _search_and_store(session, _evidence(table, own_groups, held_evidence), wanted)
     return Screen(session.store, session.run_id)
 
@@ -125,8 +134,6 @@ def _caveats(trainer: Trainer, settings: ScreenSettings) -> list[str]:
         notices.append(f"Missing values ({missing:,}) are filled, in each fold, with the mean of the training rows.")
     if learner.identity is None:
         notices.append("The classifier holds code or state that could change unseen, so its results are not reused.")
-    if not settings.draws_folds and settings.repeats != ScreenSettings.repeats:
-        notices.append("--repeats has no effect here, since the folds are not drawn at random.")
     if settings.reclassify:
         notices.append("Reclassification scores the training samples themselves, so its sensitivities are optimistic.")
     return notices
@@ -146,11 +153,16 @@ def _check_size(sizes: NDArray[np.int64], shape: tuple[int, ...], wanted: Search
     )
 
 
-def _screened_folds(dataset: Dataset, rows: slice | NDArray[np.bool_], settings: ScreenSettings) -> Folds:
+def _screened_folds(
+    dataset: Dataset, rows: slice | NDArray[np.bool_], settings: ScreenSettings, monitor: Monitor
+) -> Folds:
     """Folds are drawn after the holdout is set aside; given ones have a row for every sample."""
     assert dataset.labels is not None
     if settings.folds_given or settings.folds_file:
-        return np.ascontiguousarray(choose_folds(dataset, dataset.labels, settings)[:, rows])
+        folds = choose_folds(dataset, dataset.labels, settings)
+        for text in folding.straddling(folds, dataset):
+            monitor.notice(text)
+        return np.ascontiguousarray(folds[:, rows])
     groups = None if dataset.groups is None else dataset.groups[rows]
     return choose_folds(replace(dataset, groups=groups), dataset.labels[rows], settings)
 
@@ -192,7 +204,7 @@ def _search_and_store(session: Session, evidence: Evidence, wanted: SearchSettin
         with session.monitor.stage("Searching") as report:
             counts = walk.search(table, wanted, cascades.add, session.runtime.map, report)
         with session.monitor.stage("Judging the best cascades"):
-            cascades.finish(wanted.threshold)
+            cascades.finish(counts, wanted.threshold)
         if counts:
             write("length_counts", pa.Table.from_pylist([asdict(count) for count in counts]))
 

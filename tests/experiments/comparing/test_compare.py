@@ -18,11 +18,12 @@ from orderwood.storage.store import Store
 from support.hierarchies import random_task, write_harff
 
 TASK, X = random_task(3, labels=10, examples=120)
-QUICK = {"trees": 10, "folds": 3, "resamples": 100, "ray": "off"}
+UNFOLDED = {"trees": 10, "resamples": 100, "ray": "off"}
+QUICK = UNFOLDED | {"folds": 3}
 
 
 def run(values=X, truth=TASK.truth, **options):
-    return compare(values, truth, hierarchy=TASK.hierarchy, **QUICK | options)
+    return compare(values, truth, hierarchy=TASK.hierarchy, **(UNFOLDED if "test" in options else QUICK) | options)
 
 
 def units(result):
@@ -56,10 +57,10 @@ def test_the_ranking_scores_the_stored_confidences(result):
     assert len(result.gaps()) == 15
 
 
-def test_the_floor_is_the_frequency_in_the_training_folds(result):
+def test_the_floor_is_the_frequency_in_all_examples(result):
     folds = result.examples()["fold"].to_numpy()
-    assert np.bincount(folds).tolist() == [0, 40, 40, 40]
-    expected = [TASK.truth[folds != fold].mean(axis=0) for fold in folds]
+    assert np.bincount(folds).tolist() == pytest.approx([0, 40, 40, 40], abs=1)
+    expected = [TASK.truth.mean(axis=0)] * len(folds)
     assert result.confidences("label-frequency") == pytest.approx(np.array(expected))
 
 
@@ -143,11 +144,11 @@ def test_nothing_stale_is_reused():
 
 
 def test_a_fold_is_predicted_without_its_own_labels():
-    before = run()
+    before = run(stratify=False)
     held_out = before.examples()["fold"].to_numpy() == 2
     truth = TASK.truth.copy()
     truth[held_out] = truth[held_out][::-1]
-    after = run(truth=truth)
+    after = run(truth=truth, stratify=False)
     for algorithm in before.algorithms:
         assert np.array_equal(before.confidences(algorithm)[held_out], after.confidences(algorithm)[held_out])
     assert not np.array_equal(before.confidences("baseline"), after.confidences("baseline"))
@@ -157,7 +158,7 @@ def test_a_test_file_gets_what_the_estimators_predict(tmp_path):
     first = write_harff(tmp_path / "a.harff", TASK, X, range(50))
     second = write_harff(tmp_path / "b.harff", TASK, X, range(50, 90), columns=range(5, -1, -1))
     test = write_harff(tmp_path / "test.harff", TASK, X, range(90, 120))
-    result = compare([first, second], test=test, **QUICK | {"trees": 25})
+    result = compare([first, second], test=test, **UNFOLDED | {"trees": 25})
     assert result.examples()["example"].to_pylist() == [f"e{row}" for row in range(90, 120)]
     for algorithm in ALGORITHMS:
         model = HierarchicalClassifier(TASK.hierarchy, algorithm, n_estimators=25).fit(X[:90], TASK.truth[:90])
@@ -193,7 +194,7 @@ def test_a_group_stays_in_one_fold_and_is_resampled_whole():
 def test_folds_come_from_a_file_of_ids(tmp_path):
     folds = tmp_path / "folds.txt"
     folds.write_text("#Example ID\tFold\n" + "".join(f"e{row}\t{1 + row % 2}\n" for row in reversed(range(120))))
-    result = compare(write_harff(tmp_path / "toy.harff", TASK, X), folds_file=folds, algorithms="baseline", **QUICK)
+    result = compare(write_harff(tmp_path / "toy.harff", TASK, X), folds_file=folds, algorithms="baseline", **UNFOLDED)
     assert result.examples()["fold"].to_pylist() == [1, 2] * 60
 
 
@@ -208,16 +209,14 @@ def test_labels_without_examples_are_null_and_counted():
     assert result.confidence_table("baseline").column_names[:2] == ["example_", "example"]
 
 
-def test_a_task_with_nothing_to_learn_needs_no_forest():
-    result = compare(X, ["a/b"] * 120, **QUICK)
-    assert units(result) == (0, 0)
-    assert set(result.ranking()["pooled_ap"].to_pylist()) == {1}
-    assert "No algorithm is clearly better" in " ".join(result.summary())
+def test_a_task_with_nothing_to_learn_is_refused():
+    with pytest.raises(InputError, match="labels that every example has"):
+        compare(X, ["a/b"] * 120, **QUICK)
 
 
 def test_a_label_is_rare_or_not_in_all_files_together():
     train, test = ["a/b"] * 30 + ["a/c"] * 28 + ["a/d"] * 2, ["a/b"] * 58 + ["a/c", "a/d"]
-    result = compare(X[:60], train, test=(X[60:], test), min_examples=5, algorithms="baseline", **QUICK)
+    result = compare(X[:60], train, test=(X[60:], test), min_examples=5, algorithms="baseline", **UNFOLDED)
     assert dict(zip(result.hierarchy.names, result.truth().sum(axis=0), strict=True)) == {"a": 60, "a/b": 58, "a/c": 1}
 
 

@@ -57,7 +57,8 @@ def test_the_confidences_of_clus_get_their_known_scores(folder):
 
 def test_new_emails_are_annotated(folder):
     model = fit(folder / "enron-training_set.harff.zip", trees=10)
-    assert model.predict(folder / "enron-unlabelled_set.harff.zip").shape == (494, 1 + 55)
+    assert model.predict(folder / "enron-unlabelled_set.harff.zip").shape == (494, 1 + 54)
+    assert model.trivial == ("1",)
 
 
 def test_nominal_features_with_odd_names_beat_the_floor(folder):

@@ -53,7 +53,7 @@ def test_features_are_matched_by_name(tmp_path):
 def test_nominal_levels_are_matched_by_name():
     frame = pd.DataFrame({"colour": ["blue", "green", "red"] * 20})
     model = fit(frame, ["c/" + colour for colour in frame["colour"]], trees=5)
-    assert model.annotate(pd.DataFrame({"colour": ["red"]}), 0.9)["label"].to_pylist() == ["c", "c/red"]
+    assert model.annotate(pd.DataFrame({"colour": ["red"]}), 0.9)["label"].to_pylist() == ["c/red"]
 
 
 def test_annotations_list_the_surest_first_and_leave_no_example_out():
@@ -83,7 +83,7 @@ def with_objects(_, members):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda header, _: header.update(format=2), "Upgrade"),
+        (lambda header, _: header.update(format=3), "Upgrade"),
         (lambda header, _: header.update(kind="other"), "Upgrade"),
         (lambda header, _: header.update(model=[]), "damaged"),
         (lambda header, _: header["model"]["features"].popitem(), "damaged"),

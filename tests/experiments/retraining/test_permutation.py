@@ -12,7 +12,8 @@ OFF = {"ray": "off"}
 
 
 def screened(data=DATA, **options):
-    return orderwood.screen(data.values, data.labels, **({"threshold": 0.3, "repeats": 2, "folds": 4} | options), **OFF)
+    drawn = {} if "leave_one_out" in options else {"repeats": 2, "folds": 4}
+    return orderwood.screen(data.values, data.labels, **({"threshold": 0.3} | drawn | options), **OFF)
 
 
 def permuted(screen, permutations, data=DATA, **options):
@@ -53,7 +54,7 @@ def test_more_permutations_train_only_the_new_ones_and_a_new_threshold_none(monk
     assert more.null_distribution().slice(0, few.null_distribution().num_rows) == few.null_distribution()
     assert permuted(screened(threshold=0.4), 5).record["units_computed"] == 0
     assert orderwood.PermutationTest.latest(screen).run_id == more.run_id
-    assert more.run_id in orderwood.delete(screen.run_id)
+    assert more.run_id in orderwood.delete(screen.run_id, yes=True)
 
 
 def test_a_search_cut_short_counts_against_the_cascade_and_says_so():

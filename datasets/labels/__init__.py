@@ -1,0 +1,1 @@
+"""Hierarchies, and the labels of examples in them."""

@@ -1,0 +1,1 @@
+"""Infer what each column of a table is, as an explicit schema, and apply that."""

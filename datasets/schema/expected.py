@@ -1,0 +1,75 @@
+"""Match a table to the features that a model expects."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from orderwood.datasets import features
+from orderwood.datasets.schema import identifiers
+from orderwood.datasets.table import Table
+from orderwood.errors import InputError, counted, some
+
+Expected = Mapping[str, Sequence[str] | None]
+
+
+def expected_columns(table: Table, expected: Expected) -> dict[str, int]:
+    if table.anonymous:
+        raise InputError(f"No column of {table.name} names its features, and order is never used. Add their names.")
+    declared = table.metadata | {*table.labels, table.id}
+    columns = [column for column in range(len(table.names)) if column not in declared]
+    own = dict(zip(features.distinct_names([table.title(column) for column in columns]), columns, strict=True))
+    if absent := [name for name in expected if name not in own]:
+        others = [name for name in own if name not in expected]
+        raise InputError(
+            f"{table.name} lacks {len(absent):,} of the {counted(len(expected), 'feature')} expected: {some(absent)}. "
+            + (f"Its other columns are {some(others)}. " if others else "")
+            + "Features are matched by name: add or rename those columns."
+        )
+    spare = (table.title(column) for name, column in own.items() if name not in expected)
+    if doubled := [title for title in spare if title in expected]:
+        raise InputError(f"{table.name} has more columns named {some(doubled)} than expected. Keep the right one.")
+    if (twins := features.ambiguous_names(list(expected))) and [name for name in own if name in expected] != list(
+        expected
+    ):
+        raise InputError(
+            f"The name {some(twins)} stands for several features, which can be told apart only if {table.name} lists "
+            "exactly the features of training, in the same order. Order them so, or fit again with distinct names."
+        )
+    if table.positional and list(own)[-1] not in expected:
+        raise InputError(
+            f"{table.name} has {counted(len(own), 'column')} with no names, and {counted(len(expected), 'feature')} "
+            "are expected. Give the same columns as in training."
+        )
+    return {name: own[name] for name in expected}
+
+
+def check_places(table: Table, matched: list[int], extra: list[int], taken: set[int]) -> None:
+    """With no header, features are matched by place, which one more column in front would shift unseen."""
+    if any(table.names) or len(table.names) == len(matched):
+        return
+    texts = [column for column in matched if column in table.texts]
+    if extra or not taken.isdisjoint(matched) or identifiers.identifier_columns(table, texts):
+        raise InputError(
+            f"{table.name} has {counted(len(table.names), 'column')} with no names, and "
+            f"{counted(len(matched), 'feature')} are expected. Put each where it stood in training, and give the "
+            "columns after them to --ignore."
+        )
+
+
+def as_expected(
+    table: Table, columns: list[int], values: NDArray[np.floating], categories: features.Categories, expected: Expected
+) -> tuple[NDArray[np.floating], features.Categories, list[str]]:
+    """The matrix with the expected codes, their levels, and a remark on the levels that have none."""
+    wanted = {at: tuple(levels) for at, levels in enumerate(expected.values()) if levels is not None}
+    unseen = []
+    for at, own in categories.items():
+        if at not in wanted:
+            row = int(np.argmin(np.isnan(values[:, at])))
+            raise table.error(row, columns[at], f"numbers are expected, not categories ({some(own, 3)}). Correct it.")
+        if own != wanted[at]:
+            codes = features.recode(values[:, at], own, {level: code for code, level in enumerate(wanted[at])})
+            lost = np.unique(values[np.isnan(codes) & ~np.isnan(values[:, at]), at])
+            unseen += [f"{table.title(columns[at])}: {own[int(code)]}" for code in lost]
+            values[:, at] = codes
+    return values, wanted, [f"Categories not seen before count as missing: {some(unseen)}."] if unseen else []

@@ -1,0 +1,24 @@
+"""The negative controls of the benchmarks, on a few data sets each."""
+
+import importlib
+
+import numpy as np
+import pytest
+
+
+@pytest.fixture
+def controls(monkeypatch, pytestconfig):
+    monkeypatch.syspath_prepend(pytestconfig.rootpath)
+    return importlib.import_module("benchmarks.controls")
+
+
+def test_noise_does_not_beat_the_floor(controls):
+    beaten, areas = np.transpose(
+        [controls.compare_noise(design, trial) for design in controls.DESIGNS for trial in range(3)]
+    )
+    assert beaten.sum() <= 2
+    assert areas == pytest.approx(0.5)
+
+
+def test_the_best_cascades_interval_holds_its_truth(controls):
+    assert np.sum([controls.screen_unordered(design, trial) for design in controls.FLAT for trial in range(4)]) <= 2
