@@ -185,7 +185,9 @@ def print_cascades(rows: Sequence[dict[str, Any]], *, long: bool = False) -> Non
 
 
 def print_basis(screen: "Screen") -> None:
-    say(f"Intervals are {screen.interval_basis}.")
+    """Only where it is not the default."""
+    if not (basis := screen.interval_basis).startswith("corrected"):
+        say(f"Intervals are {basis}.")
 
 
 @contextmanager

@@ -122,8 +122,8 @@ def print_screen(result: "Screen", form: Format) -> None:
         say(f"\nThe longest cascades{f' (the best {len(longest)})' if total > len(longest) else ''}:")
         print_cascades(longest)
         print_basis(result)
-        if longest[0]["verdict"] == "borderline":
-            say(f"Why the first is borderline: {result.check(longest[0]['classes']).doubt}")
+        if doubt := result.doubt:
+            say(f"The first is borderline. {doubt}")
     else:
         say("No cascade was found that passes. Try a lower --threshold, or --scale pair.")
     say()

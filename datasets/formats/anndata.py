@@ -60,9 +60,9 @@ def read_object(name: str, cells: Any, layer: str | None) -> Table:
 
 
 def _main_matrix(holder: Any) -> Any:
-    """A backed object raises where one in memory has `None`."""
+    """Where an object in memory has `None`, a backed one raises, or gives a data set without a shape."""
     try:
-        return holder.X
+        return holder.X if getattr(holder.X, "shape", None) else None
     except (KeyError, AttributeError):
         return None
 

@@ -125,8 +125,6 @@ def _lines(content: bytes, start: int = 0) -> Iterator[str]:
 
 
 def _separator(content: bytes) -> str:
-    from clevercsv import Detector
-
     # The ends of the first lines are sample enough, and titles stand before those that are kept.
     sample, size = [], 0
     for line in _lines(content):
@@ -135,7 +133,12 @@ def _separator(content: bytes) -> str:
             size += len(line)
             if len(sample) >= _SAMPLE_ROWS or (len(sample) > 4 and size > _SAMPLE_BYTES):
                 break
-    dialect = Detector().detect("\n".join(sample[-12:]), delimiters=_SEPARATORS, method="consistency")
+    text = "\n".join(sample[-12:])
+    if (present := [mark for mark in _SEPARATORS if mark in text]) in ([","], ["\t"]):
+        return present[0]  # the detector takes longer to start than most files take to read
+    from clevercsv import Detector
+
+    dialect = Detector().detect(text, delimiters=_SEPARATORS, method="consistency")
     return (dialect and dialect.delimiter) or ","
 
 

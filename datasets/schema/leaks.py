@@ -192,10 +192,11 @@ def _mostly_repeats(codes: Codes, share: float = _REPEATING) -> bool:
 def _is_repeated_design(codes: Codes, classes: Codes) -> bool:
     """Whether many levels each have the same classes, or each class at most once, as individuals over time do."""
     known, width = codes != EMPTY, int(classes.max()) + 1
-    if codes.max() + 1 < _INDIVIDUALS or not _mostly_repeats(codes):
+    sizes = np.bincount(codes[known])
+    if len(sizes) < _INDIVIDUALS or (sizes.max() > width and np.ptp(sizes)) or not _mostly_repeats(codes):
         return False
     cells, counts = np.unique(codes[known] * width + classes[known], return_counts=True)
-    sizes, same_class = np.bincount(codes[known]), np.sum((np.bincount(classes) / len(classes)) ** 2)
+    same_class = np.sum((np.bincount(classes) / len(classes)) ** 2)
     once = counts.max() == 1 and (sizes * (sizes - 1) / 2).sum() * same_class > -3 * math.log(_CHANCE) / 2
     return bool(once or (len(cells) == len(sizes) * width and np.ptp(counts) == 0))
 
@@ -217,7 +218,8 @@ def _are_codes(numbers: NDArray[Any], codes: Codes, classes: Codes) -> bool:
 
 
 def _codes(numbers: NDArray[Any]) -> Codes:
-    return np.where(np.isnan(numbers), EMPTY, np.unique(numbers, return_inverse=True)[1])
+    numbers = np.ascontiguousarray(numbers)
+    return np.where(np.isnan(numbers), EMPTY, np.unique(numbers).searchsorted(numbers))
 
 
 def _constant_within(values: Matrix, classes: Codes) -> list[int]:

@@ -8,12 +8,15 @@ which is exact, so the answer does not depend on how BLAS splits the work.
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse, special
 
 from orderwood.hierarchy.measures import Curve
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 STEPS = 256
 FEW_GROUPS = 20
@@ -33,12 +36,14 @@ class Gap:
 
 def tally(
     confidences: NDArray[np.floating], truth: NDArray[np.bool_], curve: Curve, groups: NDArray[np.int64]
-) -> sparse.csr_array:
+) -> "csr_array":
     """Count each group's cells by step: column k holds the positives of step k, column `STEPS` + k its negatives.
 
     With more distinct confidences among the positives than steps, neighbours are merged into steps of about equal
     recall. `groups` numbers the examples' groups from 0.
     """
+    from scipy import sparse
+
     cuts = curve.thresholds
     if len(cuts) > STEPS:
         cuts = cuts[np.unique(np.searchsorted(curve.tp, np.arange(1, STEPS + 1) * curve.tp[-1] / STEPS))]
@@ -62,7 +67,7 @@ def average_precisions(totals: NDArray[np.float64]) -> NDArray[np.float64]:
     return areas / np.maximum(tp[:, -1], 1)
 
 
-def resample(tallies: Sequence[sparse.csr_array], resamples: int, seed: int) -> NDArray[np.float64]:
+def resample(tallies: Sequence["csr_array"], resamples: int, seed: int) -> NDArray[np.float64]:
     """Average precisions, algorithms by resamples. All algorithms get the same draws of groups, with replacement."""
     generator = np.random.default_rng(seed)
     groups = tallies[0].shape[0]
@@ -80,7 +85,7 @@ def resample(tallies: Sequence[sparse.csr_array], resamples: int, seed: int) -> 
 
 
 def gaps(
-    scores: Mapping[str, float], tallies: Mapping[str, sparse.csr_array], resamples: int, level: float, seed: int
+    scores: Mapping[str, float], tallies: Mapping[str, "csr_array"], resamples: int, level: float, seed: int
 ) -> list[Gap]:
     """The gap of every pair of algorithms, with intervals that all hold together with probability `level`.
 
@@ -89,6 +94,8 @@ def gaps(
     then at least Bonferroni's. It is moved from the normal to Student's distribution, and the standard error is
     corrected for its bias.
     """
+    from scipy import special
+
     names = sorted(scores, key=lambda name: -scores[name])
     pairs = list(combinations(range(len(names)), 2))
     groups = tallies[names[0]].shape[0]

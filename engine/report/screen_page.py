@@ -103,8 +103,8 @@ def _cautions(screen: "Screen", longest: list[dict[str, Any]]) -> list[str]:
             "The intervals are uncorrected: the best of many orders looks better than it is. Screen again to allow "
             "for that; nothing is trained again."
         )
-    if longest[0]["verdict"] == "borderline":
-        lines.append(f"The best of the longest cascades is borderline. {screen.check(longest[0]['classes']).doubt}")
+    if doubt := screen.doubt:
+        lines.append(f"The best of the longest cascades is borderline. {doubt}")
     elif longest[0]["verdict"] == "fails":
         lines.append("The best of the longest cascades fails on the holdout.")
     return lines

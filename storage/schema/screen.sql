@@ -37,6 +37,9 @@ CREATE OR REPLACE TABLE length_counts (
 -- Among how many orders the best of a length was picked. A run with a holdout needs no rows, and one of 0.1.0 has none.
 CREATE OR REPLACE TABLE length_contenders (run_id INTEGER NOT NULL, length INTEGER NOT NULL, contenders BIGINT NOT NULL);
 
+-- Why the best of the longest cascades is borderline, if it is.
+CREATE OR REPLACE TABLE screen_doubts (run_id INTEGER NOT NULL, doubt VARCHAR NOT NULL);
+
 CREATE OR REPLACE TABLE run_classes (
     run_id INTEGER NOT NULL,
     member INTEGER NOT NULL,

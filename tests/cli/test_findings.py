@@ -36,7 +36,7 @@ def test_check_explains_a_failure_and_prints_the_same_table_as_csv_and_json(run)
     order = ["--", "=late", "t(9;22)", "[0,50)"]
     text = run("check", "1", *order).stdout
     assert "Class [0,50) fails with 0.000: the classifier of =late against t(9;22) stops 100.0% of it at =late." in text
-    assert "widened to allow for picking the best" in text
+    assert "Intervals are" not in text
     assert "\x1b" not in text
     rows = json.loads(run("check", "1", "--format", "json", *order).stdout)
     assert [(row["taken_by_first"], row["passes"]) for row in rows[1:3]] == [(None, False), ("=late", False)]

@@ -58,8 +58,13 @@ class Screen(Run, ScreenPlots):
         if self.settings.get("reclassify"):
             return "from the training samples themselves, so optimistic"
         if self._stored.contenders:
-            return "widened to allow for picking the best of many orders"
+            return "corrected for picking the best of many orders"
         return "uncorrected for picking the best of many orders, as in any run of 0.1.0"
+
+    @property
+    def doubt(self) -> str | None:
+        """Why the best of the longest cascades is borderline, if it is."""
+        return next(iter(self.query("SELECT doubt FROM screen_doubts WHERE run_id = $1")[0].to_pylist()), None)
 
     def class_sizes(self) -> pa.Table:
         return self.query("SELECT class, samples, screened FROM run_classes WHERE run_id = $1 ORDER BY member")

@@ -31,6 +31,8 @@ class CascadeWriter:
         self._contenders = Contenders(evidence)
 
     def add(self, found: Cascades) -> None:
+        if not len(found.members):
+            return
         members, by_class = found.members.astype(np.uint16), sensitivities(self.evidence.table, found)
         block = Block(members, by_class.min(axis=1))
         self._contenders.add(members.shape[1], block.scores)
@@ -42,13 +44,15 @@ class CascadeWriter:
 
     def finish(self, counts: list[LengthCount], threshold: float) -> None:
         if self.evidence.holdout is None:
-            best = {length: block.members[:1] for length, block in self._best.items() if len(block.scores)}
+            best = {length: block.members[:1] for length, block in self._best.items()}
             contenders = self._contenders.count(best, counts, threshold)
             self.evidence = replace(self.evidence, contenders=contenders)
             columns = {"length": np.array([*contenders]), "contenders": np.array([*contenders.values()])}
             self.write("length_contenders", table_of(columns))
         for members, _ in self._best.values():
-            self._write("best_cascades", members, self.evidence.trust(members, threshold))
+            self._write("best_cascades", members, trust := self.evidence.trust(members, threshold))
+            if members.shape[1] == max(self._best) and trust["verdict"][0] == "borderline":
+                self.write("screen_doubts", {"doubt": [self.evidence.doubt(members[0].tolist(), threshold)]})
 
     def _write(self, table: str, members: NDArray[np.integer], columns: dict[str, NDArray[np.generic]]) -> None:
         length = np.full(len(members), members.shape[1], np.int32)

@@ -59,6 +59,7 @@ def test_a_borderline_verdict_names_its_cause(screen):
     result = screen(*line([60, 9, 60], 12), threshold=0.9)
     assert "Class 1 scores 1.000 on 9 samples" in (doubt := result.check(["0", "1", "2"]).doubt)
     assert "even without an error" in doubt
+    assert result.doubt == doubt
     assert result.check(["0", "2"]).doubt is None
 
 
