@@ -1,5 +1,6 @@
 """Negative controls: how often the defaults claim what is not there. As counts, they are the same anywhere."""
 
+import logging
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
@@ -99,7 +100,7 @@ def screen_unordered(design: Design, trial: int) -> tuple[float, float]:
 
 
 def _means(trial: Callable[[Design, int], Any], designs: tuple[Design, ...], trials: int) -> Iterator[Any]:
-    with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
+    with ProcessPoolExecutor(mp_context=get_context("spawn"), initializer=logging.disable) as pool:
         for design in designs:
             yield design.name, *np.mean(list(pool.map(partial(trial, design), range(trials))), axis=0)
 

@@ -108,6 +108,11 @@ def print_screen(result: "Screen", form: Format) -> None:
         for line in result.caveats():
             notice(line)
         return
+    with result.store.reading():
+        _print_summary(result)
+
+
+def _print_summary(result: "Screen") -> None:
     record, threshold = result.record, result.settings["threshold"]
     say(
         f"Run {result.run_id}: screened {_amount(result.orders)} orders of {len(result.screened)} classes "

@@ -41,6 +41,8 @@ _QUIET_SECONDS = 2.0
 # A file can be open only once in a process, so threads take turns, and a read within a read shares its attachment.
 _TURN = threading.RLock()
 _ATTACHED: dict[Path, "Opened"] = {}
+# The state in which each file was last found whole.
+_WHOLE: dict[Path, tuple[int, int, int]] = {}
 
 
 class StoreLockedError(OrderwoodError):
@@ -211,8 +213,11 @@ def _opening(path: Path, access: Access) -> Iterator[None]:
 
 
 def _examine(connection: Connection, name: str, path: Path) -> Opened:
-    if _is_cut_short(connection, name, path):
-        raise InputError(_damaged(path, "it is cut short, as by a copy that did not finish"))
+    stat = path.stat()
+    if _WHOLE.get(path) != (state := (stat.st_ino, stat.st_size, stat.st_mtime_ns)):
+        if _is_cut_short(connection, name, path):
+            raise InputError(_damaged(path, "it is cut short, as by a copy that did not finish"))
+        _WHOLE[path] = state
     found: dict[str, Any] = {}
     with suppress(duckdb.CatalogException):
         [row] = connection.execute("FROM orderwood_store LIMIT 1").fetchall() or [()]
