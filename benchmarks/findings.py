@@ -14,7 +14,9 @@ from orderwood.experiments import folds
 from orderwood.experiments.screening import holdout
 from orderwood.experiments.screening.pairs import PairJob
 from orderwood.experiments.screening.predictions import only
+from orderwood.ordinal.contenders import Contenders
 from orderwood.ordinal.learners import LINEAR_SVM, Learner
+from orderwood.ordinal.search_settings import LengthCount
 from orderwood.ordinal.table import PredictionTable
 from orderwood.ordinal.trust import LEVEL, Evidence, Floats, independent_samples, interval, repeat_hits
 
@@ -84,7 +86,7 @@ def coverage_after_training(trials: int = 300) -> Iterator[Row]:
     The truth is what the cascade trained on the screened samples scores on 2,000 new samples of each class.
     """
     outcomes = np.array([_train_and_score(seed) for seed in range(trials)])
-    cases = ("an order fixed beforehand", "the best of 720 orders, uncorrected", "the best of 720 orders, --holdout")
+    cases = "an order fixed beforehand", *(f"the best of 720, {how}" for how in ("uncorrected", "default", "--holdout"))
     for case, (lower, upper, truth) in zip(cases, outcomes.transpose(1, 2, 0), strict=True):
         yield _misses(case, lower, upper, truth, claimed="uncorrected" not in case)
 
@@ -107,7 +109,7 @@ def _misses(case: str, lower: Floats, upper: Floats, truth: float | Floats, clai
 
 
 def _train_and_score(seed: int, classes: int = 10) -> list[tuple[float, float, float]]:
-    """(lower, upper, truth) for a fixed order, for the winner, and for the winner on the holdout."""
+    """(lower, upper, truth) for a fixed order, and for the winner: uncorrected, by default, and on the holdout."""
     screened, held, new = (np.repeat(np.arange(classes, dtype=np.int32), size) for size in (30, 15, 2000))
     labels = np.concatenate([screened, held, new])
     part = np.repeat([0, 1, 2], [len(screened), len(held), len(new)])
@@ -125,10 +127,15 @@ def _train_and_score(seed: int, classes: int = 10) -> list[tuple[float, float, f
     own = PredictionTable(job.classes, screened, pairs, predict(job))
     test, truth = (PredictionTable(job.classes, labels[part == at], pairs, only(final, part == at)) for at in (1, 2))
     orders = np.array(list(permutations(range(classes), 3)))
-    chosen = orders[[0, repeat_hits(own, orders).sum(axis=2).min(axis=1).argmax()]]
-    plain = Evidence(own, own.sizes * 1.0).trust(chosen, 0.5)
+    scores = repeat_hits(own, orders).sum(axis=2).min(axis=1) / (own.sizes[0] * own.repeats)
+    chosen, evidence = orders[[0, scores.argmax()]], Evidence(own, own.sizes * 1.0)
+    plain, contenders = evidence.trust(chosen, 0.5), Contenders(evidence)
+    contenders.add(3, scores)
+    close = contenders.count({3: chosen[1:]}, [LengthCount(3, len(orders), len(orders), True, True)], 0)
+    default = Evidence(own, own.sizes * 1.0, contenders=close).trust(chosen, 0.5)
     corrected = Evidence(own, own.sizes * 1.0, Evidence(test, test.sizes * 1.0)).trust(chosen, 0.5)
     true = repeat_hits(truth, chosen).min(axis=(1, 2)) / 2000
     return [
-        (found["lower"][at], found["upper"][at], true[at]) for found, at in ((plain, 0), (plain, 1), (corrected, 1))
+        (found["lower"][at], found["upper"][at], true[at])
+        for found, at in ((plain, 0), (plain, 1), (default, 1), (corrected, 1))
     ]

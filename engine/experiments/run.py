@@ -60,9 +60,9 @@ class Run:
         """The shell command that repeats the run. DATA stands for data that was passed in memory."""
         record, settings = self.record, self.settings
         subject = record["parent_id"] or settings.pop("data", None) or record["source"] or "DATA"
-        unstratified = record["kind"] == "compare" and not settings.pop("stratify", False)
-        options = [*_as_options(settings), *["--no-stratify"] * unstratified]
-        return shlex.join(["orderwood", record["kind"], *map(str, _listed(subject)), *options])
+        if record["kind"] == "compare":
+            settings.setdefault("stratify", False)  # 0.1.0 never did
+        return shlex.join(["orderwood", record["kind"], *map(str, _listed(subject)), *_as_options(settings)])
 
     def table(self, name: str | None = None) -> pa.Table:
         """One of the tables in `exports`; by default the first."""
@@ -87,6 +87,7 @@ _SINGULAR = {
     "skip_labels": "skip_label",
     "thresholds": "threshold",
 }
+_NEGATABLE = ("header", "stratify")
 
 
 def _listed(value: Any) -> Sequence[Any]:
@@ -102,6 +103,8 @@ def _as_options(settings: Mapping[str, Any]) -> list[str]:
         for value in _listed("all" if name == "keep" and setting is None else setting):
             if value is True:
                 words.append(option)
+            elif value is False and name in _NEGATABLE:
+                words.append(f"--no-{name}")
             elif value is not None and value is not False:
                 words += [option, str(value)]
     return words

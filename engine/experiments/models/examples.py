@@ -46,6 +46,7 @@ def read_examples(
 ) -> tuple[NDArray[np.floating], list[str]]:
     """New examples' values, matched to `features` by name, and their IDs, which are row numbers if they have none."""
     reading, resources = sort_options(options, Reading, Resources)
+    reading.refuse(["split_copies"], "a model makes no folds")
     dataset = datasets.load(
         data, task="unlabelled", reading=reading, features=features, trained=training.get("schema", {})
     )

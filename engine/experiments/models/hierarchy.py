@@ -156,6 +156,7 @@ def fit(
     (600, 40)
     """
     growth, reading, resources = sort_options(options, ForestSettings, Reading, Resources)
+    reading.refuse(["split_copies"], "a model makes no folds")
     check_algorithm(algorithm)
     whole_number("--seed", seed, 0)
     monitor = Monitor(resources.progress)

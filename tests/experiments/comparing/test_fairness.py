@@ -104,6 +104,13 @@ def test_copies_share_a_fold_unless_told_otherwise(options):
     assert {"--split-copies", "--no-stratify"} <= set(split.command.split())
 
 
+def test_the_recorded_command_repeats_how_the_file_was_read(options, tmp_path):
+    rows = "".join(f"{row[0]},{path.replace('/', ',')}\n" for row, path in zip(X, PATHS, strict=True))
+    (tmp_path / "levels.csv").write_text(rows)
+    result = orderwood.compare(tmp_path / "levels.csv", header=False, label=[3, 4], algorithms="baseline", **options)
+    assert "--label 3 --label 4 --no-header" in result.command
+
+
 def test_folds_beside_a_test_set_are_refused(options):
     with pytest.raises(InputError, match="--folds"):
         orderwood.compare(X[:60], PATHS[:60], test=(X[60:], PATHS[60:]), folds=3, **options)
