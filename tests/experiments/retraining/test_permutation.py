@@ -12,7 +12,11 @@ OFF = {"ray": "off"}
 
 
 def screened(data=DATA, **options):
-    drawn = {} if "leave_one_out" in options else {"repeats": 2, "folds": 4}
+    drawn = (
+        {}
+        if options.keys() & {"leave_one_out", "reclassify"} or np.ndim(options.get("folds"))
+        else {"repeats": 2, "folds": 4}
+    )
     return orderwood.screen(data.values, data.labels, **({"threshold": 0.3} | drawn | options), **OFF)
 
 
