@@ -31,10 +31,7 @@ def read_file(path: Path, layer: str | None) -> Table:
         if path.is_dir():
             return read_object(path.name, anndata.read_zarr(path), layer)
         source = files.source(path)
-        try:
-            cells = anndata.read_h5ad(source, backed="r" if source is path else None)
-        except TypeError:  # an X that is stored as null cannot be backed
-            cells = anndata.read_h5ad(source)
+        cells = anndata.read_h5ad(source, backed="r" if source is path else None)
         try:
             return read_object(path.name, cells, layer)
         finally:
