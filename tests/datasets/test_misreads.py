@@ -158,3 +158,30 @@ def test_a_folds_file_with_another_column_is_refused(tmp_path):
     rows = [[str(at % 4), str(at % 3 + 30)] for at in range(24)]
     with pytest.raises(InputError, match="'age' is not a column of folds"):
         read_folds(save(tmp_path, text([["fold", "age"], *rows])), read(X, y=STAGES))
+
+
+def test_parquet_categories_vectors_and_records(tmp_path):
+    frame = pd.DataFrame({"site": pd.Categorical([7, 3] * 12), "embedding": list(X), "class": STAGES})
+    frame.to_parquet(path := tmp_path / "a.parquet")
+    dataset = read(path)
+    assert sorted(dataset.categories[0]) == ["3", "7"]
+    np.testing.assert_array_equal(dataset.values[:, 1:], X)
+    frame.assign(extra=[{"a": 1.5}] * 24).to_parquet(path)
+    assert "'extra' holds records" in refusal(path)
+
+
+def test_arff_comments_and_attribute_weights_are_no_values(tmp_path):
+    header = "@relation r\n@attribute a numeric % size\n@attribute class {x,y} {0.5}\n@data\n"
+    dataset = read(save(tmp_path, header + "1.5,x % first\n2.5,y\n", "a.arff"))
+    assert (dataset.values.tolist(), dataset.labels.tolist()) == ([[1.5], [2.5]], ["x", "y"])
+
+
+def test_repeated_feature_names_match_only_in_the_same_order(tmp_path):
+    def table(names):
+        rows = ([*map(str, values), stage] for values, stage in zip(X, STAGES, strict=True))
+        return save(tmp_path, text([[*names, "class"], *rows]))
+
+    model = orderwood.fit(table("aab"), trees=2, ray="off")
+    assert model.predict(table("aab")).num_rows == 24
+    with pytest.raises(InputError, match="'a' stands for several features"):
+        model.predict(table("baa"))
