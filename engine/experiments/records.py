@@ -73,8 +73,8 @@ def export(
     if form not in ("csv", "json", "parquet"):
         raise InputError(f"Cannot tell the format of {output}. End its name in .csv, .json or .parquet.")
     opened = run.store if isinstance(run, Run) else Store(store)
-    path = check_replaceable(output, opened)
     with opened.reading():
+        path = check_replaceable(output, opened)
         rows = open_run(run, store=store).table(table)
     tables.write_file(rows, path, form)
     return path
