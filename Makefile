@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 
-.PHONY: install demo test test-release test-slow lint bench
+.PHONY: install demo test test-release test-slow lint bench docs
 
 install: $(READY)
 
@@ -32,3 +32,6 @@ lint: $(READY)
 
 bench: $(READY)
 	$(BIN)/python -m benchmarks
+
+docs: $(READY)
+	$(BIN)/python docs/reference.py

@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 from scipy.stats import binom
 
 from benchmarks.harness import Row, simulation
-from orderwood.experiments import folds as folding
-from orderwood.experiments.keys import seed_from
-from orderwood.experiments.retraining.permutation import Bests, BestSearch, Permuter, chance_of
+from orderwood.experiments.core import folds as folding
+from orderwood.experiments.permutation.permute import Bests, BestSearch, Permuter, chance_of
 from orderwood.experiments.screening.pairs import PairJob, empty_table, enter
-from orderwood.ordinal.chance import Shuffler
-from orderwood.ordinal.learners import Learner
-from orderwood.ordinal.search_settings import SearchSettings
+from orderwood.keys import seed_from
+from orderwood.ordinal.cascades.chance import Shuffler
+from orderwood.ordinal.classifiers.choice import Classifier
+from orderwood.ordinal.search.settings import SearchSettings
 
 CLASSES, SIZE, FEATURES, FOLDS, THRESHOLD = 4, 12, 6, 4, 0.3
 _SAMPLES, _LENGTHS = np.arange(CLASSES * SIZE), range(2, CLASSES + 1)
@@ -45,7 +45,7 @@ def _bests(job: PairJob) -> Bests:
     table = empty_table(job, range(CLASSES))
     for first, second in combinations(range(CLASSES), 2):
         enter(table, (first, second, 0), *job.run([(first, second, 0)]))
-    return BestSearch(SearchSettings(THRESHOLD, keep=1)).run((0, table))
+    return BestSearch(SearchSettings(threshold=THRESHOLD, keep=1)).run((0, table))
 
 
 def simulate(design: Design, trials: int, permutations: int) -> NDArray[np.float64]:
@@ -59,7 +59,7 @@ def simulate(design: Design, trials: int, permutations: int) -> NDArray[np.float
             values += 2 * offsets[design.groups]
         drawn = design.given_folds is None
         folds = folding.draw(names, groups, FOLDS, 1, trial) if design.given_folds is None else design.given_folds
-        job = PairJob.of(values, names, Learner(), folds, trial)
+        job = PairJob.of(values, names, Classifier(), folds, trial)
         shuffler = Shuffler(job.labels, _SAMPLES, groups)
         permuter = Permuter(job, shuffler, list(range(CLASSES)), FOLDS if drawn else None, trial)
         observed = {length: value or 0.0 for length, (value, _) in _bests(job).items()}

@@ -14,8 +14,8 @@ from sklearn.metrics import average_precision_score
 import orderwood
 from benchmarks.harness import Row, benchmark, command, peak_bytes, reference, scratch, seconds
 from orderwood import datasets
-from orderwood.hierarchy.decompositions import ALGORITHMS, Part, Task, decompose, join
-from orderwood.hierarchy.forest_settings import ForestSettings
+from orderwood.hierarchy.forest.settings import ForestSettings
+from orderwood.hierarchy.learners.decompositions import ALGORITHMS, Part, Task, decompose, join
 
 TREES = 100
 FULL_TREES = ForestSettings.trees

@@ -18,7 +18,7 @@ from threadpoolctl import threadpool_limits
 import orderwood
 from benchmarks.harness import Row, simulation
 from orderwood.experiments.comparing.settings import FLOOR
-from orderwood.experiments.keys import seed_from
+from orderwood.keys import seed_from
 
 SAMPLES, CLASSES, FEATURES, TREES = 120, 6, 6, 50
 _APART, _NEW_SAMPLES = 2.5, 2000

@@ -10,15 +10,15 @@ from numpy.typing import NDArray
 
 import orderwood
 from benchmarks.harness import Row, benchmark, command, scratch, seconds, simulation
-from orderwood.experiments import folds
+from orderwood.experiments.core import folds
 from orderwood.experiments.screening import holdout
+from orderwood.experiments.screening.answers.predictions import only
 from orderwood.experiments.screening.pairs import PairJob
-from orderwood.experiments.screening.predictions import only
-from orderwood.ordinal.contenders import Contenders
-from orderwood.ordinal.learners import LINEAR_SVM, Learner
-from orderwood.ordinal.search_settings import LengthCount
+from orderwood.ordinal.cascades.contenders import Contenders
+from orderwood.ordinal.cascades.trust import LEVEL, Evidence, Floats, independent_samples, interval, repeat_hits
+from orderwood.ordinal.classifiers.choice import LINEAR_SVM, Classifier
+from orderwood.ordinal.search.settings import LengthCount
 from orderwood.ordinal.table import PredictionTable
-from orderwood.ordinal.trust import LEVEL, Evidence, Floats, independent_samples, interval, repeat_hits
 
 QUESTIONS = (
     "check 1 c00 c03 c07 c08 c12",
@@ -115,7 +115,7 @@ def _train_and_score(seed: int, classes: int = 10) -> list[tuple[float, float, f
     part = np.repeat([0, 1, 2], [len(screened), len(held), len(new)])
     values = 2.5 * np.eye(classes)[labels] + np.random.default_rng(seed).standard_normal((len(labels), classes))
     names = screened.astype(str)
-    learner = Learner.choose(LINEAR_SVM, {}, False)
+    learner = Classifier.choose(LINEAR_SVM, {}, False)
     job = PairJob.of(values[part == 0], names, learner, folds.draw(names, None, 10, 3, seed), seed)
     pairs = np.array(list(combinations(range(classes), 2)), np.int32)
 

@@ -12,9 +12,10 @@ from sklearn.metrics import average_precision_score
 from benchmarks.comparing import faster_layout, same_forest, timed
 from benchmarks.harness import Row, benchmark, reference
 from orderwood import datasets
-from orderwood.hierarchy import forest
 from orderwood.hierarchy.dag import LabelSets
-from orderwood.hierarchy.forest_settings import ForestSettings
+from orderwood.hierarchy.forest import growing as forest
+from orderwood.hierarchy.forest.index import prepare
+from orderwood.hierarchy.forest.settings import ForestSettings
 
 GO_ROOTS = ("GO0003674", "GO0005575", "GO0008150")
 
@@ -46,7 +47,7 @@ class Case:
         return replace(self, truth=self.truth[:, [label]], weights=np.ones(1), scored=[0])
 
     def ours(self, settings: ForestSettings) -> Any:
-        features, targets = forest.prepare(self.values, self.nominal), LabelSets.from_dense(self.truth[~self.held_out])
+        features, targets = prepare(self.values, self.nominal), LabelSets.from_dense(self.truth[~self.held_out])
         rows, tested = np.flatnonzero(~self.held_out), np.flatnonzero(self.held_out)
         return forest.Grower(features, rows, targets, self.weights, settings, 0).grow_and_predict(tested)
 
@@ -68,7 +69,7 @@ class Case:
         return timed(lambda: run(train))
 
     def row(self, name: str, trees: int, target: float = 1.0, peer: Any = RandomForestRegressor) -> Row:
-        settings = ForestSettings(trees, random_thresholds=peer is ExtraTreesRegressor)
+        settings = ForestSettings(trees=trees, random_thresholds=peer is ExtraTreesRegressor)
         self.ours(replace(settings, trees=1))
         (ours, found), (theirs, expected) = timed(lambda: self.ours(settings)), self.theirs(peer, trees)
         truth = self.truth[self.held_out][:, self.scored].ravel()

@@ -14,7 +14,7 @@ import orderwood
 from benchmarks.harness import Row, benchmark, scratch, seconds
 from orderwood.datasets import generate, load
 from orderwood.datasets.dataset import Dataset
-from orderwood.ordinal.architectures import ENSEMBLE, draw_dichotomies
+from orderwood.ordinal.classifiers.architectures import ENSEMBLE, draw_dichotomies
 
 _svm = partial(SVC, kernel="linear")
 _DIGITS = ("6", "1", "5", "9", "3")

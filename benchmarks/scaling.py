@@ -8,10 +8,11 @@ import duckdb
 
 import orderwood
 from benchmarks.harness import Row, benchmark, command, peak_bytes, scratch, seconds
-from orderwood.experiments.keys import digest
-from orderwood.experiments.session import Session, Unit
-from orderwood.experiments.settings import Resources
+from orderwood.experiments.core.session import Session
+from orderwood.experiments.core.settings import Resources
+from orderwood.keys import digest
 from orderwood.runtime import cluster
+from orderwood.work import Unit
 
 
 @dataclass(frozen=True)
@@ -31,14 +32,14 @@ class Waiting:
         return [digest(spec) * 256 for spec in specs]
 
 
-def through_the_driver(units: int, unit_seconds: float, ray: str, per_piece: int = 1) -> tuple[float, float]:
+def through_the_driver(units: int, unit_seconds: float, ray: str, per_batch: int = 1) -> tuple[float, float]:
     """The wall time and the driver's CPU time to plan, look up, schedule and store units, with Ray already up."""
     with scratch() as folder:
         session = Session(Resources(folder / "store.duckdb", ray, workers=2))
         with session.recording("screen", "benchmark", {}):
             list(session.runtime.map(Waiting(0.2), [[0]] * 10))
             wall, cpu = time.perf_counter(), time.process_time()
-            plan = [Unit(digest(at), at, at // per_piece) for at in range(units)]
+            plan = [Unit(digest(at), at, at // per_batch) for at in range(units)]
             assert sum(1 for _ in session.train(Waiting(unit_seconds), plan, lambda done: None)) == units
             session.writer.file()
             return time.perf_counter() - wall, time.process_time() - cpu
@@ -63,10 +64,10 @@ def driver_ceiling() -> Iterator[Row]:
         task = ray.remote(lambda: bytes(4096))
         ray.get([task.remote() for _ in range(200)])
         each = seconds(lambda: ray.get([task.remote() for _ in range(5000)])) / 5000
-    for units, per_piece in ((50_000, 1), (200_000, 10)):
-        wall, _ = through_the_driver(units, 0, "local", per_piece)
+    for units, per_batch in ((50_000, 1), (200_000, 10)):
+        wall, _ = through_the_driver(units, 0, "local", per_batch)
         note = f"{units / wall:,.0f} units a second"
-        yield Row(f"{units:,} units, {per_piece} to a piece", wall, "a Ray task each, sampled", each * units, note=note)
+        yield Row(f"{units:,} units, {per_batch} to a batch", wall, "a Ray task each, sampled", each * units, note=note)
 
 
 @benchmark

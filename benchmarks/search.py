@@ -10,10 +10,10 @@ from benchmarks.harness import Row, benchmark, reference, scratch, seconds
 from benchmarks.training import loop
 from orderwood import datasets
 from orderwood.datasets import generate
-from orderwood.experiments import folds
-from orderwood.ordinal.brought import table_from_predictions
-from orderwood.ordinal.search import TICKS_PER_NODE, Pool, in_process, search
-from orderwood.ordinal.search_settings import LengthCount, SearchSettings
+from orderwood.experiments.core import folds
+from orderwood.ordinal.external import table_from_predictions
+from orderwood.ordinal.search.rounds import TICKS_PER_NODE, Pool, in_process, search
+from orderwood.ordinal.search.settings import LengthCount, SearchSettings
 from orderwood.ordinal.table import PredictionTable
 from orderwood.runtime.runtime import Runtime
 
@@ -32,10 +32,10 @@ def searched(
     """The seconds, nodes and counts of one search."""
     ticks, counts = [], []
 
-    def metered(job: Any, pieces: Sequence[Any]) -> Iterator[tuple[Any, Any]]:
-        for piece, outcome in pool(job, pieces):
+    def metered(job: Any, batches: Sequence[Any]) -> Iterator[tuple[Any, Any]]:
+        for batch, outcome in pool(job, batches):
             ticks.append(outcome.spent)
-            yield piece, outcome
+            yield batch, outcome
 
     took = seconds(lambda: counts.extend(search(table, settings, lambda cascades: None, metered)))
     return took, sum(ticks) // TICKS_PER_NODE, counts
@@ -45,8 +45,8 @@ def searched(
 def letter() -> Iterator[Row]:
     """All 9,159 cascades of `letter` at threshold 0.8, from a finished prediction table."""
     with np.load(reference("ordinal/letter.predictions.npz")) as saved:
-        brought = dict(saved)
-    table = table_from_predictions(**brought)
+        external = dict(saved)
+    table = table_from_predictions(**external)
     dataset = datasets.load(reference("ordinal/letter.csv.gz"), "lettr", task="classes")
     codes = np.unique(dataset.labels, return_inverse=True)[1]
     baseline, theirs = "SVC loop, one repeat", loop(dataset.values, codes, folds.draw(dataset.labels, None, 10, 1, 0))
@@ -59,12 +59,12 @@ def letter() -> Iterator[Row]:
         ):
             stores = iter([folder / f"{name}{number}" for number in range(4)])
             ours = seconds(
-                lambda stores=stores: orderwood.search(**brought, threshold=0.8, ray="off", store=next(stores)),
+                lambda stores=stores: orderwood.search(**external, threshold=0.8, ray="off", store=next(stores)),
                 repeats=4,
             )
             yield Row(case, ours, baseline, theirs, 200)
     for case, keep in (("search alone", SearchSettings.keep), ("search alone, best of each length", 1)):
-        ours = min(searched(table, SearchSettings(0.8, keep))[0] for _ in range(5))
+        ours = min(searched(table, SearchSettings(threshold=0.8, keep=keep))[0] for _ in range(5))
         yield Row(case, ours, baseline, theirs, 200)
 
 
@@ -75,7 +75,7 @@ def against_budget(case: str, table: PredictionTable, must_prove: bool) -> Row:
     assert not (must_prove and unproven), f"{case}: lengths {unproven} are not proven"
     proof = f"proven up to length {unproven[0] - 1}" if unproven else "proven"
     note = f"{took:.1f} s, longest {max(length.length for length in counts if length.kept)}, {proof}"
-    # A piece overruns its allowance by the step that it is in.
+    # A batch overruns its allowance by the step that it is in.
     return Row(case, nodes, "the default budget", settings.max_nodes, 0.99, "nodes", note)
 
 

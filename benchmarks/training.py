@@ -13,17 +13,17 @@ import orderwood
 from benchmarks.harness import Row, benchmark, command, peak_bytes, reference, scratch, seconds
 from orderwood import datasets
 from orderwood.datasets import generate
-from orderwood.experiments import folds as folding
+from orderwood.experiments.core import folds as folding
 from orderwood.experiments.screening.pairs import PairJob
-from orderwood.ordinal.learners import Learner
+from orderwood.ordinal.classifiers.choice import Classifier
 
 
-def loop(values: Any, labels: Any, folds: Any, learner: Learner | None = None, budget: float = np.inf) -> float:
+def loop(values: Any, labels: Any, folds: Any, learner: Classifier | None = None, budget: float = np.inf) -> float:
     """Seconds to train each pair once in each fold, and predict all of the fold's samples.
 
     Where that outlasts `budget` seconds, it is worked out from the fits done by then, taken in a random order.
     """
-    learner = learner or Learner()
+    learner = learner or Classifier()
     members = [np.flatnonzero(labels == name) for name in np.unique(labels)]
     fits = [(np.append(*pair), row, fold) for pair in combinations(members, 2) for row in folds for fold in set(row)]
     fills, done = np.isnan(values).any(), 0
@@ -42,7 +42,7 @@ def loop(values: Any, labels: Any, folds: Any, learner: Learner | None = None, b
     return seconds(run) * len(fits) / done
 
 
-def _fit_and_predict(seen: Any, labels: Any, unseen: Any, learner: Learner, fills: bool) -> Any:
+def _fit_and_predict(seen: Any, labels: Any, unseen: Any, learner: Classifier, fills: bool) -> Any:
     if fills:
         mean = np.nanmean(seen, axis=0)
         seen, unseen = (np.where(np.isnan(part), mean, part) for part in (seen, unseen))
@@ -56,10 +56,10 @@ def _fit_and_predict(seen: Any, labels: Any, unseen: Any, learner: Learner, fill
 
 
 def against_loop(
-    case: str, data: Any, target: float = 1, learner: Learner | None = None, folds: Any = None, budget: float = 2
+    case: str, data: Any, target: float = 1, learner: Classifier | None = None, folds: Any = None, budget: float = 2
 ) -> Row:
     values, names = (data.values, data.labels) if isinstance(data, datasets.Dataset) else data
-    learner = learner or Learner()
+    learner = learner or Classifier()
     folds = folding.draw(names, None, 10, 10, 0) if folds is None else folds
 
     def train() -> None:
@@ -109,9 +109,9 @@ def shapes() -> Iterator[Row]:
     for case, data in (("narrow", blobs(6, 200, 30, 3)), ("wide", generate.wide(4, 120, 5000))):
         holes = _changed(data, lambda x, random: np.where(random.random(x.shape) < 0.05, np.nan, x))
         yield against_loop(f"5% missing, {case}", holes)
-    yield against_loop("--scale pair, optdigits", digits, learner=Learner(scale=True))
-    yield against_loop("--scale pair, wide", generate.wide(4, 120, 5000), learner=Learner(scale=True))
-    yield against_loop("--scale pair, 240 x 54,613", generate.wide(2, 240, 54_613), learner=Learner(scale=True))
+    yield against_loop("--scale pair, optdigits", digits, learner=Classifier(scale=True))
+    yield against_loop("--scale pair, wide", generate.wide(4, 120, 5000), learner=Classifier(scale=True))
+    yield against_loop("--scale pair, 240 x 54,613", generate.wide(2, 240, 54_613), learner=Classifier(scale=True))
     yield against_loop("leave-one-out, optdigits", digits, folds=folding.leave_one_out(5620, None))
     for case, data in (("optdigits", digits), ("2,000 x 300", blobs(2, 1000, 300, 3)), ("wide", generate.wide())):
         yield against_loop(f"reclassification, {case}", data, folds=np.full((1, len(data.values)), -1, np.int32))
@@ -122,7 +122,7 @@ def other_classifiers() -> Iterator[Row]:
     """scikit-learn's own classifiers, 1 x 10 folds on 4 classes of 100. Both sides do the same fits."""
     data = generate.blobs(4, 100, 20, 3)
     for name in ("knn", "logistic-regression", "rbf-svm", "random-forest"):
-        learner, folds = Learner.choose(name, {}, False), folding.draw(data.labels, None, 10, 1, 0)
+        learner, folds = Classifier.choose(name, {}, False), folding.draw(data.labels, None, 10, 1, 0)
         yield against_loop(name, data, learner=learner, folds=folds, budget=np.inf)
 
 

@@ -4,19 +4,18 @@ import gc
 import io
 import signal
 import sys
-import threading
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from orderwood import capacity
-from orderwood.cli import comparing, findings, models, records, reporting, retraining, screening
+from orderwood.cli import comparing, findings, models, records, screening
 from orderwood.cli.options import StrictCommand
 from orderwood.cli.output import notice
 from orderwood.errors import InputError, OrderwoodError
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode="markdown")
-for commands in (screening, findings, retraining, comparing, models, reporting, records):
+for commands in (screening, findings, comparing, models, records):
     for command in commands.app.registered_commands:
         command.cls = StrictCommand
     app.add_typer(commands.app)
@@ -40,16 +39,7 @@ def orderwood(
     """
 
 
-def _repeat_lost_interrupt(lost: Any) -> None:
-    """Python drops a Ctrl-C that lands in a finaliser or in a callback from C, which compiling is full of."""
-    if lost.exc_type is KeyboardInterrupt:
-        threading.Timer(0.01, signal.raise_signal, [signal.SIGTERM]).start()
-    else:
-        sys.__unraisablehook__(lost)
-
-
 def main() -> None:
-    sys.unraisablehook = _repeat_lost_interrupt
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a file gets UTF-8 in any locale, and a terminal what it can show
         sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace")

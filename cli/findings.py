@@ -1,51 +1,38 @@
 """The commands that answer from a screen's stored predictions: `check`, `cascades`, `graph` and `pairs`."""
 
+import csv
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from dataclasses import asdict, replace
-from enum import StrEnum
+from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
 
 import typer
 
 import orderwood
 from orderwood import CascadeFilter, CascadeGraph
-from orderwood.cli.filters import filter_options, select
-from orderwood.cli.options import Format, FormatOption, RunArgument, StoreOption, with_options
-from orderwood.cli.output import cell, notice, print_rows, print_table, say
+from orderwood.cli.options import AFTER_A_SCREEN, Format, FormatOption, RunArgument, StoreOption, with_options
+from orderwood.cli.output import notice, print_rows, print_table, say
 from orderwood.errors import InputError
+from orderwood.terminal import cell
 
 if TYPE_CHECKING:
-    from orderwood import Check, Screen
+    from orderwood import Check, Screen, Selection
 
 app = typer.Typer()
-_PANEL = "After a screen"
 _ROWS_SHOWN = 20
 
 
-class Shown(StrEnum):
-    CASCADES = "cascades"
-    COUNTS = "counts"
-    SETS = "sets"
-    OCCURRENCE = "occurrence"
-    EDGES = "edges"
-
-
-class GraphFormat(StrEnum):
-    TEXT = "text"
-    DOT = "dot"
-    JSON = "json"
-
-
+Shown = Literal["cascades", "counts", "sets", "occurrence", "edges"]
+Drawn = Literal["text", "dot", "json"]
 LimitOption = Annotated[str | None, typer.Option(metavar="N|all", help="At most this many rows. A table shows 20.")]
 
 
-@app.command(rich_help_panel=_PANEL, epilog="Example: `orderwood check last 6 1 5 9 3`")
+@app.command(rich_help_panel=AFTER_A_SCREEN, epilog="Example: `orderwood check last 6 1 5 9 3`")
 def check(
     run: RunArgument,
     classes: Annotated[list[str], typer.Argument(metavar="CLASS...", help="The order, from first to last.")],
-    threshold: Annotated[float | None, typer.Option(help="Judge by this sensitivity. Default: the run's.")] = None,
+    threshold: Annotated[float | None, typer.Option(metavar="T", help="The sensitivity. Default: the run's.")] = None,
     store: StoreOption = None,
     form: FormatOption = Format.TABLE,
 ) -> None:
@@ -54,47 +41,47 @@ def check(
         result = screen.check(classes, threshold)
     if form is Format.TABLE:
         _print_check(result)
-        print_basis(screen)
+        _print_caveats(screen.interval_notes, True)
     else:
         print_table(result.table(), form)
     for caveat in result.caveats:
         notice(caveat)
 
 
-@app.command(rich_help_panel=_PANEL, epilog="Example: `orderwood cascades last --maximal --keep-set 6,9 --ordered`")
-@with_options(wanted=filter_options)
+@app.command(
+    rich_help_panel=AFTER_A_SCREEN, epilog="Example: `orderwood cascades last --maximal --keep-set 6,9 --ordered`"
+)
+@with_options(CascadeFilter)
 def cascades(
     run: RunArgument = "last",
-    *,
-    wanted: CascadeFilter,
-    show: Annotated[Shown, typer.Option(help="List the cascades, or sum them up.")] = Shown.CASCADES,
+    show: Annotated[Shown, typer.Option(metavar="|".join(get_args(Shown)), help="List, or sum up.")] = "cascades",
     limit: LimitOption = None,
     store: StoreOption = None,
     form: FormatOption = Format.TABLE,
+    **options: Any,
 ) -> None:
     """List, filter and group a screen's cascades."""
-    listing = form is Format.TABLE and show in (Shown.CASCADES, Shown.SETS)
+    listing = form is Format.TABLE and show in ("cascades", "sets")
     most = _limit(limit, _ROWS_SHOWN if listing else None)
-    short = not wanted.complete and (most is not None or show is not Shown.CASCADES)
+    short = not options["complete"] and (most is not None or show != "cascades")
     with _opened(run, store, hold=short) as screen:
-        selection = select(screen, wanted)
+        selection = _select(screen, options)
         caveats = selection.caveats
         rows = {
-            Shown.CASCADES: lambda: selection.cascades(most and most + 1),
-            Shown.SETS: lambda: selection.class_sets(most and most + 1),
-            Shown.COUNTS: selection.counts,
-            Shown.OCCURRENCE: selection.occurrence,
-            Shown.EDGES: selection.edges,
+            "cascades": lambda: selection.cascades(most and most + 1),
+            "sets": lambda: selection.class_sets(most and most + 1),
+            "counts": selection.counts,
+            "occurrence": selection.occurrence,
+            "edges": selection.edges,
         }[show]()
     shown = rows.slice(0, most)
     if form is not Format.TABLE:
         print_table(shown, form)
     elif not shown.num_rows:
         say(f"No {'kept ' if caveats else ''}cascade matches.")
-    elif show is Shown.CASCADES:
-        print_cascades(shown.to_pylist(), long=True)
-        print_basis(screen)
-    elif show is Shown.SETS:
+    elif show == "cascades":
+        say("\n".join([screen.listing(shown.to_pylist()), *screen.interval_notes]))
+    elif show == "sets":
         sets = [row | {"class_set": f"{{{', '.join(row['class_set'])}}}"} for row in shown.to_pylist()]
         print_rows(shown.column_names, [list(row.values()) for row in sets])
     else:
@@ -104,34 +91,31 @@ def cascades(
     _print_caveats(caveats, form is Format.TABLE)
 
 
-@app.command(rich_help_panel=_PANEL, epilog="Example: `orderwood graph last --format dot | dot -Tsvg > cascades.svg`")
-@with_options(wanted=filter_options)
+@app.command(
+    rich_help_panel=AFTER_A_SCREEN, epilog="Example: `orderwood graph last --format dot | dot -Tsvg > cascades.svg`"
+)
+@with_options(CascadeFilter)
 def graph(
     run: RunArgument = "last",
-    *,
-    wanted: CascadeFilter,
-    limit: Annotated[str, typer.Option(metavar="N|all", help="Merge at most this many cascades.")] = str(
-        CascadeGraph.default_size
-    ),
+    limit: Annotated[str, typer.Option(metavar="N|all", help="Cascades to merge.")] = str(CascadeGraph.default_size),
     store: StoreOption = None,
-    form: Annotated[GraphFormat, typer.Option("--format", help="How to print the graph.")] = GraphFormat.TEXT,
+    form: Annotated[Drawn, typer.Option("--format", metavar="text|dot|json", help="How to print the graph.")] = "text",
+    **options: Any,
 ) -> None:
     """Merge the longest cascades into a graph; with --maximal or a length, the cascades that those select."""
-    most, longest = (
-        _limit(limit, None),
-        wanted.longest or not (wanted.maximal or wanted.min_length or wanted.max_length),
-    )
-    with _opened(run, store, hold=not wanted.complete) as screen:
-        selection = select(screen, replace(wanted, longest=longest))
+    most = _limit(limit, None)
+    options["longest"] |= not any(options[name] for name in ("maximal", "length", "min_length", "max_length"))
+    with _opened(run, store, hold=not options["complete"]) as screen:
+        selection = _select(screen, options)
         caveats = selection.caveats
         merged = selection.graph(most)
         if most is not None and selection.exceeds(most):
             notice(f"The graph has only the first {most:,} cascades. Raise --limit, or filter them.")
-    if form is GraphFormat.JSON:
+    if form == "json":
         import json
 
         print(json.dumps(asdict(merged), ensure_ascii=False))
-    elif form is GraphFormat.DOT:
+    elif form == "dot":
         say(merged.dot())
     elif merged.cascades:
         say(f"{merged.text()}\n\nCascades:")
@@ -139,10 +123,10 @@ def graph(
             say(f"  [{number}] {cell(names)}")
     else:
         say("No cascade matches.")
-    _print_caveats(caveats, form is GraphFormat.TEXT)
+    _print_caveats(caveats, form == "text")
 
 
-@app.command(rich_help_panel=_PANEL, epilog="Example: `orderwood pairs last --class 1 --class 8`")
+@app.command(rich_help_panel=AFTER_A_SCREEN, epilog="Example: `orderwood pairs last --class 1 --class 8`")
 def pairs(
     run: RunArgument = "last",
     classes: Annotated[
@@ -164,32 +148,6 @@ def pairs(
     say("Each column is a true class; each cell, the share of it that the classifier gives to its second class.")
 
 
-def print_cascades(rows: Sequence[dict[str, Any]], *, long: bool = False) -> None:
-    """Cascades with their trust. The `long` form is for rows of any length, from a selection."""
-    held = any(row["holdout_sensitivity"] is not None for row in rows)
-    lines = [
-        {
-            **({"run": row["run_id"]} if "run_id" in row else {}),
-            **({"length": row["length"]} if long else {}),
-            "min sens": row["min_sensitivity"],
-            "repeats": f"{row['repeats_passed']}/{row['repeats']}",
-            **({"holdout": row["holdout_sensitivity"]} if held else {}),
-            f"{orderwood.Screen.level:.0%} interval": f"{row['lower']:.3f} to {row['upper']:.3f}",
-            "verdict": row["verdict"],
-            **({"reverse": "passes" if row["reverse_passes"] else "fails"} if long else {}),
-            "cascade": row["classes"],
-        }
-        for row in rows
-    ]
-    print_rows(list(lines[0]), [list(line.values()) for line in lines])
-
-
-def print_basis(screen: "Screen") -> None:
-    """Only where it is not the default."""
-    if not (basis := screen.interval_basis).startswith("corrected"):
-        say(f"Intervals are {basis}.")
-
-
 @contextmanager
 def _opened(run: str, store: Path | None, *, hold: bool = True) -> Iterator["Screen"]:
     """A short answer holds the store throughout, which saves opening it for each of its queries."""
@@ -198,15 +156,19 @@ def _opened(run: str, store: Path | None, *, hold: bool = True) -> Iterator["Scr
         yield orderwood.Screen.open(opened, run)
 
 
+def _select(screen: "Screen", options: dict[str, Any]) -> "Selection":
+    def classes(text: str) -> Sequence[str]:
+        """One class's name, or a row of CSV."""
+        return [text] if text in screen.classes else next(csv.reader([text.replace("\n", " ")], skipinitialspace=True))
+
+    options |= {name: [*map(classes, options[name] or ())] for name in ("keep_sets", "drop_sets")}
+    return screen.select(**options)
+
+
 def _limit(text: str | None, default: int | None) -> int | None:
     if text not in (None, "all") and not (str(text).isdecimal() and int(str(text))):
         raise InputError(f"--limit must be a whole number of at least 1, or all, not {text!r}.")
     return default if text is None else None if text == "all" else int(text)
-
-
-def _print_caveats(caveats: Sequence[str], with_the_result: bool) -> None:
-    for caveat in caveats:
-        (say if with_the_result else notice)(caveat)
 
 
 def _print_check(result: "Check") -> None:
@@ -249,3 +211,8 @@ def _print_check(result: "Check") -> None:
     say()
     if roles := dict.fromkeys(result.roles[length:]):
         say(f"Mean purity: {', '.join(f'{result.mean_purity(role):.3f} for the {role} classes' for role in roles)}.")
+
+
+def _print_caveats(caveats: Sequence[str], with_the_result: bool) -> None:
+    for caveat in caveats:
+        (say if with_the_result else notice)(caveat)

@@ -1,38 +1,26 @@
 """`orderwood fit` and `orderwood predict`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import orderwood
-from orderwood import CompareSettings, ForestSettings, Reading, Resources
-from orderwood.cli.comparing import ALGORITHM_NAMES, forest_options
-from orderwood.cli.options import (
-    DataArgument,
-    Format,
-    FormatOption,
-    SeedOption,
-    keywords,
-    resource_options,
-    with_options,
-)
+from orderwood import FitSettings, ForestSettings, Inputs, Reading, Resources
+from orderwood.cli.options import DataArgument, Format, FormatOption, with_options
 from orderwood.cli.output import notice, print_table
-from orderwood.cli.reading import reading_options
-from orderwood.cli.retraining import DataOption
 from orderwood.errors import InputError
 
 app = typer.Typer()
 
 _FEATURES_SHOWN = 10
-_ALGORITHM = CompareSettings.algorithms[0]
 
 
 @app.command(
     epilog="Examples: `orderwood fit last 6 1 5 9 3 --output digits.model`, "
     "`orderwood fit dag --algorithm label-specialization --trees 100 --output dag.model`"
 )
-@with_options(growth=forest_options, reading=reading_options, resources=resource_options)
+@with_options(FitSettings, ForestSettings, Inputs, Reading, Resources)
 def fit(
     words: Annotated[
         list[str],
@@ -43,29 +31,23 @@ def fit(
         ),
     ],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="MODEL", help="The model file to write.")],
-    data: DataOption = None,
-    algorithm: Annotated[str, typer.Option(metavar="NAME", help=f"One of {ALGORITHM_NAMES}.")] = _ALGORITHM,
-    seed: SeedOption = CompareSettings.seed,
     form: FormatOption = Format.TABLE,
-    *,
-    growth: ForestSettings,
-    reading: Reading,
-    resources: Resources,
+    **options: Any,
 ) -> None:
     """Train a cascade of a screen, or a hierarchical model, on all the samples, and write it to one file."""
     orderwood.check_destination(output)
     if words[0] == "last" or words[0].isdecimal():
-        if (algorithm, seed, growth) != (_ALGORITHM, CompareSettings.seed, ForestSettings()):
+        own = (FitSettings.of(options), ForestSettings.of(options))
+        if any(group.changed() for group in own):
             raise InputError("A cascade is trained as its screen was. Drop --algorithm, --seed and forest options.")
-        _save_cascade(
-            orderwood.fit_cascade(words[0], words[1:], data=data, **keywords(reading, resources)), output, form
-        )
+        options = {name: value for name, value in options.items() if not any(name in vars(group) for group in own)}
+        _save_cascade(orderwood.fit_cascade(words[0], words[1:], **options), output, form)
         return
-    if data is not None:
+    if options.pop("data") is not None:
         raise InputError("--data goes with a RUN. For a hierarchical model, name the data after `fit`.")
-    model = orderwood.fit(words, algorithm=algorithm, seed=seed, **keywords(growth, reading, resources))
+    model = orderwood.fit(words, **options)
     model.save(output)
-    notice(f"Wrote the {algorithm} model to {output}.")
+    notice(f"Wrote the {model.algorithm} model to {output}.")
     print_table(model.importances().slice(0, _FEATURES_SHOWN if form is Format.TABLE else None), form)
 
 
@@ -80,26 +62,25 @@ def _save_cascade(model: "orderwood.CascadeModel", output: Path, form: Format) -
 
 
 @app.command(epilog="Example: `orderwood predict digits.model new-samples.csv --format csv`")
-@with_options(reading=reading_options)
+@with_options(Reading)
 def predict(
     model: Annotated[Path, typer.Argument(metavar="MODEL", help="A file from `orderwood fit`.")],
     data: DataArgument,
     threshold: Annotated[
-        float | None, typer.Option(help="List a hierarchy's labels with at least this confidence, one to a row.")
+        float | None, typer.Option(metavar="X", help="List a hierarchy's labels from this confidence, one to a row.")
     ] = None,
     trust: Annotated[
         list[str] | None, typer.Option(metavar="TYPE", help="Load this type, though it could run code. Repeatable.")
     ] = None,
     form: FormatOption = Format.TABLE,
-    *,
-    reading: Reading,
+    **options: Any,
 ) -> None:
     """Apply a model to new samples. Features are matched by name.
 
     A cascade gives each sample a class. A hierarchical model gives, as CSV or JSON, a confidence for every label,
     and as a table the labels from 0.5.
     """
-    loaded, options = orderwood.load_model(model, trusted=trust or ()), keywords(reading) | {"progress": True}
+    loaded, options = orderwood.load_model(model, trusted=trust or ()), options | {"progress": True}
     if isinstance(loaded, orderwood.CascadeModel):
         if threshold is not None:
             raise InputError("A cascade gives classes and no confidences. Leave out --threshold.")

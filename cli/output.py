@@ -1,18 +1,18 @@
-"""Print results on standard output and notices on standard error. Users' text is never markup."""
+"""Print results on standard output and notices on standard error."""
 
 import sys
-from collections.abc import Sequence
-from datetime import datetime
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import orderwood
 from orderwood.cli.options import Format
 from orderwood.errors import printable
+from orderwood.terminal import aligned, aligned_table
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-MOST_ROWS = 1000
+MOST_ROWS, _COLUMNS_SHOWN = 1000, 20
 
 
 def say(text: str = "") -> None:
@@ -29,41 +29,35 @@ def print_table(table: "pa.Table", form: Format = Format.TABLE, *, digits: int =
     if form is not Format.TABLE:
         (orderwood.write_csv if form is Format.CSV else orderwood.write_json)(table, sys.stdout)
         return
-    columns = [column.to_pylist() for column in table.slice(0, MOST_ROWS).columns]
-    print_rows(table.column_names, list(zip(*columns, strict=True)), digits=digits)
+    say(aligned_table(table.slice(0, MOST_ROWS), digits))
     if table.num_rows > MOST_ROWS:
         notice(f"These are the first {MOST_ROWS:,} of {table.num_rows:,} rows; --format csv prints all.")
 
 
-def print_rows(header: Sequence[str], rows: Sequence[Sequence[Any]], *, digits: int = 3) -> None:
-    """Aligned text, in which no cell is wrapped or shortened. Numbers go to the right."""
-    from rich.cells import cell_len
-
-    lines = [[cell(value, digits) for value in row] for row in [header, *rows]]
-    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
-    numeric = [any(_is_number(row[at]) for row in rows) for at in range(len(header))]
-    lines.insert(1, ["-" * width for width in widths])
-    for line in lines:
-        gaps = (" " * (width - cell_len(text)) for text, width in zip(line, widths, strict=True))
-        cells = (gap + text if right else text + gap for text, gap, right in zip(line, gaps, numeric, strict=True))
-        print("  ".join(cells).rstrip())
+def print_rows(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
+    say(aligned(header, rows))
 
 
-def cell(value: Any, digits: int = 3) -> str:
-    """A value on one line. A list of names is a cascade."""
-    if isinstance(value, list | tuple):
-        separator = " < " if value and isinstance(value[0], str) else " "
-        return separator.join(cell(item, digits) for item in value)
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    if isinstance(value, float):
-        return f"{value:.{digits}f}" if value == 0 or abs(value) >= 10**-digits else f"{value:.1e}"
-    if isinstance(value, int):
-        return f"{value:,}"
-    if isinstance(value, datetime):
-        return f"{value:%Y-%m-%d %H:%M:%S}"
-    return "" if value is None else printable(str(value)).replace("\n", "\\n")
+def print_result(result: "orderwood.Run", form: Format) -> None:
+    """Any kind of run: its summary; or, as CSV or JSON, its main table, with its notes on standard error."""
+    if form is Format.TABLE:
+        with result.store.reading():
+            text = result.text()
+        say(text)
+        return
+    print_table(result.table(), form)
+    for line in result.notes():
+        notice(line)
 
 
-def _is_number(value: Any) -> bool:
-    return isinstance(value, int | float) and not isinstance(value, bool)
+def print_schema(recorded: Mapping[str, Any] | None) -> None:
+    """How the columns were read."""
+    if not recorded:
+        return
+    rows = sorted([column[key] for key in ("number", "name", "role", "reason")] for column in recorded["columns"])
+    origin = [f"{how} {recorded[key]}" for key, how in (("layer", "layer"), ("naming", "named by")) if recorded[key]]
+    features = [None, f"{recorded['features']:,} others", "feature", ", ".join(origin)]
+    say()
+    print_rows(["column", "name", "role", "why"], [*rows[:_COLUMNS_SHOWN], features])
+    if len(rows) > _COLUMNS_SHOWN:
+        say(f"And {len(rows) - _COLUMNS_SHOWN:,} more columns that are no features.")

@@ -1,24 +1,19 @@
-"""The commands that look after the store, and `orderwood datasets`."""
+"""The commands on any stored run, those that look after the store, and `orderwood datasets`."""
 
 import sys
-from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 import orderwood
-from orderwood.cli.comparing import print_comparison
 from orderwood.cli.options import Format, FormatOption, RunArgument, StoreOption
-from orderwood.cli.output import cell, notice, print_table, say
-from orderwood.cli.reading import print_schema
-from orderwood.cli.retraining import print_retrained
-from orderwood.cli.screening import print_screen
+from orderwood.cli.output import notice, print_result, print_schema, print_table, say
 from orderwood.errors import printable
+from orderwood.terminal import cell
 
 app = typer.Typer()
 _PANEL = "The store"
-_SUMMARIES: dict[str, Callable[..., None]] = {"screen": print_screen, "compare": print_comparison}
 
 
 @app.command(rich_help_panel=_PANEL, epilog="Example: `orderwood runs --format json`")
@@ -37,11 +32,7 @@ def show(run: RunArgument = "last", store: StoreOption = None, form: FormatOptio
 
         print_table(pa.Table.from_pylist([record | {"command": result.command}]), form)
         return
-    if record["status"] != "done":
-        say(f"Run {result.run_id}, a {record['kind']} run on {record['dataset']}, is {record['status']}.")
-        say(f"Its {record['units_computed'] + record['units_reused']:,} finished units will not be trained again.")
-    else:
-        _SUMMARIES.get(record["kind"], print_retrained)(result, form)
+    print_result(result, form)
     print_schema(record["schema"])
     say()
     for text in record["notices"] or ():
@@ -53,6 +44,21 @@ def show(run: RunArgument = "last", store: StoreOption = None, form: FormatOptio
     if "(" in result.settings.get("classifier", ""):
         say("Its classifier was a Python object: give --classifier an import path for it, or repeat it from Python.")
     say(f"Repeat:   {result.command}")
+
+
+@app.command(epilog="Example: `orderwood report last --figures figures --figure-format pdf`")
+def report(
+    run: RunArgument = "last",
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="The file. Default: run-N.html.")
+    ] = None,
+    figures: Annotated[Path | None, typer.Option(metavar="DIR", help="Write each figure to this folder too.")] = None,
+    figure_format: Annotated[str, typer.Option(metavar="svg|pdf|png", help="The format of those figures.")] = "svg",
+    store: StoreOption = None,
+) -> None:
+    """Write a run's figures, tables and methods as one HTML file that opens offline."""
+    path = orderwood.report(run, output, figures=figures, figure_format=figure_format, store=store)
+    say(f"Wrote {path}{f', and the figures in {figures}' if figures else ''}.")
 
 
 @app.command(rich_help_panel=_PANEL, epilog='Example: `orderwood sql "FROM cascades WHERE length >= 5"`')
@@ -72,9 +78,9 @@ def sql(
 def export(
     run: RunArgument,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="The file to write. Default: standard output.")
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="The file to write. Default: standard output.")
     ] = None,
-    table: Annotated[str | None, typer.Option(help="Which of the run's tables. Default: its main one.")] = None,
+    table: Annotated[str | None, typer.Option(metavar="NAME", help="Which table. Default: the run's main one.")] = None,
     form: Annotated[
         str | None, typer.Option("--format", metavar="csv|json|parquet", help="Default: as --output ends, else csv.")
     ] = None,

@@ -1,9 +1,18 @@
 """Orderwood finds structure among the classes of a labelled data set.
 
 The public names are listed in ``__init__.pyi``. Each is imported when it is first used, so that the command line
-starts quickly.
+starts quickly. So are the modules that fill the registries.
 """
 
 import lazy_loader
 
+from orderwood.registry import DISPLAYS, KINDS, LEARNERS
+
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+
+LEARNERS.modules = ("orderwood.hierarchy.learners.forests",)
+KINDS.modules = tuple(
+    f"orderwood.experiments.{kind}.result"
+    for kind in ("screening", "comparing", "permutation", "baselines", "features")
+)
+DISPLAYS.modules = ("orderwood.reporting.pages",)

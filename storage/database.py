@@ -4,7 +4,6 @@ import errno
 import os
 import random
 import re
-import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -18,6 +17,7 @@ import duckdb
 
 from orderwood import capacity
 from orderwood.errors import InputError, OrderwoodError, reason
+from orderwood.interrupts import heeded
 from orderwood.storage import layout
 from orderwood.storage.layout import FORMAT, Connection
 
@@ -99,38 +99,15 @@ def is_held_here(path: Path) -> bool:
 
 @contextmanager
 def _turn() -> Iterator[None]:
-    """DuckDB turns Ctrl-C into one of several errors, or loses it. Raise it all the same, and let go of every file."""
-    with _TURN, _noting_interrupts() as interrupts:
+    """One thread at a time. After Ctrl-C, DuckDB's state is unknown, so let go of every file."""
+    with _TURN:
         try:
-            yield
-        finally:
-            if interrupts:
-                _ATTACHED.clear()
-                _drop_host()
-                raise KeyboardInterrupt from None
-
-
-@contextmanager
-def _noting_interrupts() -> Iterator[list[int]]:
-    """The signals whose handlers have raised `KeyboardInterrupt` within the block."""
-    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
-    handlers = {int(number): handler for number in numbers if callable(handler := signal.getsignal(number))}
-    interrupts: list[int] = []
-
-    def noting(number: int, frame: Any) -> None:
-        try:
-            handlers[number](number, frame)
+            with heeded():
+                yield
         except KeyboardInterrupt:
-            interrupts.append(number)
+            _ATTACHED.clear()
+            _drop_host()
             raise
-
-    try:
-        for number in handlers:
-            signal.signal(number, noting)
-        yield interrupts
-    finally:
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 """A run's journal: a folder beside the store, through which all that the run writes reaches the store.
 
 Each entry is a numbered Arrow file of rows for one table, with a checksum in its name. It is safe on disk at once,
-whoever holds the store, and any process can file it later.
+whoever holds the store, and any process can flush it later.
 """
 
 import glob
@@ -36,7 +36,7 @@ class Entry(NamedTuple):
         return cls(int(number), table, checksum, path)
 
     def read(self) -> pa.Table | None:
-        """Its rows; `None` if it is damaged, as by a power cut, or has just been filed by another process."""
+        """Its rows; `None` if it is damaged, as by a power cut, or has just been flushed by another process."""
         with suppress(FileNotFoundError):
             contents = self.path.read_bytes()
             if self.checksum in ("", xxhash.xxh3_64_hexdigest(contents)):

@@ -16,6 +16,8 @@ Connection = duckdb.DuckDBPyConnection
 _HERE = Path(__file__).parent
 _MIGRATIONS = {int(script.name.partition("_")[0]): script for script in (_HERE / "migrations").glob("*.sql")}
 FORMAT = max(_MIGRATIONS)
+# A table whose name starts so belongs to a kind of run from another package, and is made by its first rows.
+PLUGIN = "plugin_"
 
 
 def quoted(name: str) -> str:

@@ -1,4 +1,4 @@
-"""The store: read-only queries, the memo, and filing what runs have written."""
+"""The store: read-only queries, the memo, and flushing what runs have written."""
 
 import io
 import logging
@@ -22,7 +22,7 @@ from orderwood.errors import InputError, OrderwoodError, reason
 from orderwood.outputs import is_writable
 from orderwood.storage import database, drafts, layout
 from orderwood.storage.database import Access, NoStoreError, Opened, StoreLockedError
-from orderwood.storage.filing import file_journals
+from orderwood.storage.flushing import flush_journals
 from orderwood.storage.journal import Journal
 from orderwood.storage.layout import FORMAT, Connection
 
@@ -114,7 +114,7 @@ class Store:
     def _look_up(self, keys: Sequence[bytes], column: str) -> dict[bytes, Any]:
         """Make do with the journals while another program is writing to it."""
         wanted, asked = pa.table({"key": pa.array(keys, pa.binary())}), set(keys)
-        # Journals first: an entry that is filed meanwhile is then found in the store.
+        # Journals first: an entry that is flushed meanwhile is then found in the store.
         found = [
             rows.filter([key in asked for key in rows["key"].to_pylist()])
             for journal in Journal.beside(self.path)
@@ -138,11 +138,11 @@ class Store:
 
     @contextmanager
     def reading(self, access: Access = "read", patience: float | None = None) -> Iterator[Connection]:
-        """A read-only connection. If that can be done, an older store is upgraded first, and ended runs are filed."""
+        """A read-only connection. If that can be done, an older store is upgraded first, and ended runs are flushed."""
         nested = database.is_held_here(self.path)
         if not nested and self._is_untidy():
             with suppress(OrderwoodError):
-                self.settle(patience=0.5)
+                self.flush(patience=0.5)
         with self._connect(access, patience) as opened:
             self._verified = True
             if opened.is_current or nested or self._upgrade_tried:
@@ -150,19 +150,19 @@ class Store:
                 return
         self._upgrade_tried = True
         with suppress(OrderwoodError):
-            self.settle(patience=0)
+            self.flush(patience=0)
         with self._connect(access, patience) as opened:
             yield opened.connection
 
     @contextmanager
     def writing(self, patience: float | None = None) -> Iterator[Opened]:
-        """The store for this process alone, in today's format, with every journal filed."""
+        """The store for this process alone, in today's format, with every journal flushed."""
         self._verify(patience)
         self._require_writable()
         with database.explained(self.path):
             while True:
                 with ExitStack() as until_closed, self._connect("write", patience) as opened:
-                    file_journals(opened, self.path)
+                    flush_journals(opened, self.path)
                     if opened.format < FORMAT:
                         self._upgrade(opened, until_closed)
                         continue
@@ -174,8 +174,8 @@ class Store:
                     self._checkpoint(opened)
                     return
 
-    def settle(self, patience: float | None = None) -> None:
-        """File every journal's entries, and clear up after runs that ended without finishing."""
+    def flush(self, patience: float | None = None) -> None:
+        """Flush every journal's entries, and clear up after runs that ended without finishing."""
         with self.writing(patience):
             pass
 

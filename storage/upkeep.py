@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from orderwood.errors import InputError
-from orderwood.storage.filing import erase, note_waste
+from orderwood.storage.flushing import erase, note_waste
 from orderwood.storage.store import Store
 
 FAMILY = "SELECT run_id, kind, dataset, status FROM runs WHERE $1 IN (run_id, parent_id) ORDER BY run_id"

@@ -14,13 +14,13 @@ from numpy.typing import ArrayLike
 
 from orderwood.errors import OrderwoodError
 from orderwood.storage.database import StoreLockedError, explained
-from orderwood.storage.filing import CLOSED, LOST
+from orderwood.storage.flushing import CLOSED, LOST
 from orderwood.storage.journal import Journal
 from orderwood.storage.store import Store
 
 _GATHER_SECONDS = 0.05
 _LEAST_PAUSE = 2.0
-_PAUSE_PER_SECOND_FILING = 30
+_PAUSE_PER_SECOND_FLUSHING = 30
 _MOST_WAITING_BYTES = 1 << 26
 
 
@@ -41,13 +41,13 @@ class RunWriter:
         self._turn = threading.RLock()
         with explained(store.path):
             self._journal = Journal.start(store.path)
-        self._next_filing = 0.0
+        self._next_flush = 0.0
 
     def write(self, table: str, rows: pa.Table | Mapping[str, Any]) -> None:
         """Add rows to a table of the schema; `run_id` is filled in."""
         rows = rows if isinstance(rows, pa.Table) else pa.table(rows)
         self._append(table, rows)
-        self._file_if_due(rows.nbytes)
+        self._flush_if_due(rows.nbytes)
 
     def write_arrays(self, **arrays: ArrayLike) -> None:
         """Keep arrays with the run, for `Store.arrays`."""
@@ -59,13 +59,13 @@ class RunWriter:
             if not self._units:
                 threading.Timer(_GATHER_SECONDS, self._try_to_append_units).start()
             self._units += zip(keys, results, strict=True)
-        self._file_if_due(sum(map(len, results)))
+        self._flush_if_due(sum(map(len, results)))
 
     def finish(self) -> int:
         """Mark the run as done, and return its number once all of it is in the store."""
         self._end("done")
         try:
-            run_id = self._settle(None)
+            run_id = self._flush_store(None)
         except StoreLockedError as error:
             raise OrderwoodError(
                 f"{error} The run is finished, and its results are safe in {self._journal.folder}. "
@@ -75,13 +75,13 @@ class RunWriter:
         return run_id
 
     def abandon(self, status: str) -> None:
-        """End as `interrupted`, `failed` or `refused`. What cannot be filed now, the next command files."""
+        """End as `interrupted`, `failed` or `refused`. What cannot be flushed now, the next command flushes."""
         with suppress(OrderwoodError):
             self._end(status)
-            self.store.settle(patience=1)
+            self.store.flush(patience=1)
 
-    def _settle(self, patience: float | None) -> int:
-        """The run's number, once its entries are filed. Stops a run that can no longer be stored whole."""
+    def _flush_store(self, patience: float | None) -> int:
+        """The run's number, once its entries are flushed. Stops a run that can no longer be stored whole."""
         if not self.store.path.exists():
             self.store.prepare()
         with self.store.writing(patience) as opened:
@@ -114,24 +114,24 @@ class RunWriter:
                 self._units = []
 
     def _try_to_append_units(self) -> None:
-        with suppress(OrderwoodError):  # the next filing tries again, and reports it
+        with suppress(OrderwoodError):  # the next flush tries again, and reports it
             self._append_units()
 
-    def _file_if_due(self, written_bytes: int) -> None:
+    def _flush_if_due(self, written_bytes: int) -> None:
         self._waiting_bytes += written_bytes
-        if time.monotonic() > self._next_filing or self._waiting_bytes > _MOST_WAITING_BYTES:
-            self.file()
+        if time.monotonic() > self._next_flush or self._waiting_bytes > _MOST_WAITING_BYTES:
+            self.flush()
 
     def _append_record(self) -> None:
         self._append_units()
         self._append("run_log", pa.Table.from_pylist([self.record | {"seconds": time.monotonic() - self._started}]))
 
-    def file(self) -> None:
+    def flush(self) -> None:
         """Bring the store up to date, unless another program holds it."""
         started = time.monotonic()
         self._append_record()
         try:
-            self._settle(patience=0.1)
+            self._flush_store(patience=0.1)
             self._refusals = 0
         except StoreLockedError as error:
             self._refusals += 1
@@ -139,7 +139,7 @@ class RunWriter:
                 self.store.notify(f"{error} The run goes on, and keeps its results in {self._journal.folder}.")
         self._waiting_bytes = 0
         now = time.monotonic()
-        self._next_filing = now + max(_LEAST_PAUSE, _PAUSE_PER_SECOND_FILING * (now - started))
+        self._next_flush = now + max(_LEAST_PAUSE, _PAUSE_PER_SECOND_FLUSHING * (now - started))
 
 
 def _as_npy(array: ArrayLike) -> bytes:

@@ -65,7 +65,7 @@ def test_auto_starts_no_ray_that_the_memory_cannot_hold(job, monkeypatch):
         memory = 0
         warm_up = tuple
 
-    monkeypatch.setattr(runtime, "run_pieces", lambda job, pieces: (pieces, 60.0))
+    monkeypatch.setattr(runtime, "run_batches", lambda job, batches: (batches, 60.0))
     monkeypatch.setattr(runtime.Runtime, "_started_pool", None)
     assert len(list(runtime.Runtime().map(Slow(), range(9)))) == 9
 

@@ -3,6 +3,7 @@
 import dataclasses
 import os
 import re
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -94,6 +95,12 @@ def test_the_reference_gives_a_command_exactly_its_options(name):
         return " ".join([sections[anchor], *map(with_shared_options, shared)])
 
     assert options_in(with_shared_options(name)) == options_of(PROGRAM.commands[name])
+
+
+def test_the_tables_of_options_are_current():
+    script, page = runpy.run_path(DOCS / "reference.py"), (DOCS / "commands.md").read_text()
+    assert script["filled"](page) == page, "run `make docs`"
+    assert script["filled"](page.replace("| 500 |", "| 400 |")) == page != page.replace("| 500 |", "| 400 |")
 
 
 def test_the_reference_lists_the_tables_of_each_kind_of_run():

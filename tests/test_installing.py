@@ -89,7 +89,7 @@ def test_a_clean_install_runs_outside_the_checkout(built, tmp_path, versions):
 
 def test_an_upgrade_runs_the_new_code_of_a_kernels_callee(built, tmp_path):
     def edit(source):
-        callee, project = source / "engine" / "ordinal" / "svm_kernels.py", source / "pyproject.toml"
+        callee, project = source / "engine" / "ordinal" / "svm" / "kernels.py", source / "pyproject.toml"
         callee.write_text(callee.read_text().replace("target[at] = value", "target[at] = value + 6"))
         project.write_text(re.sub(r'(?m)^version = ".*"', 'version = "99"', project.read_text()))
 

@@ -12,7 +12,7 @@ from orderwood.errors import InputError
 _PART = re.compile(r"[-_.](?:train|test|valid)\w*$", re.IGNORECASE)
 
 
-def is_label_file(path: str | None) -> bool:
+def is_label_file(path: str | Path | None) -> bool:
     return path is not None and files.suffix(Path(path)) == ".xml"
 
 

@@ -84,7 +84,7 @@ def _annotate(
         if ontology is not None:
             ontology, remarks = upright(ontology, given.last_steps(rows))
         y, left = attach(
-            table.name, rows, ontology, lambda row: reading.annotations or f"{table.name}, {table.place(row)}"
+            table.name, rows, ontology, lambda row: str(reading.annotations or f"{table.name}, {table.place(row)}")
         )
         set_aside += left
     declares = keeps_all or (ontology is not None and ontology.declared)

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from orderwood.errors import InputError
 from orderwood.estimators.model_file import Refusal
-from orderwood.ordinal.standardise import Standardiser
-from orderwood.ordinal.steps import EstimatorStep, LinearStep, Preparation, TrainedCascade
+from orderwood.ordinal.classifiers.steps import EstimatorStep, LinearStep, Preparation, TrainedCascade
+from orderwood.ordinal.svm.standardise import Standardiser
 
 Arrays = Mapping[str, NDArray[Any]]
 

@@ -1,6 +1,7 @@
 """An ordinal classifier cascade as a scikit-learn classifier."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
 from itertools import pairwise
 from typing import Any, Self
 
@@ -12,13 +13,14 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from orderwood.errors import InputError
-from orderwood.ordinal.learners import LINEAR_SVM, Learner
-from orderwood.ordinal.steps import TrainedCascade
-from orderwood.ordinal.training import Trainer
+from orderwood.ordinal.classifiers.choice import LINEAR_SVM, Classifier
+from orderwood.ordinal.classifiers.steps import TrainedCascade
+from orderwood.ordinal.classifiers.training import Trainer
 
 _FEATURES = {"dtype": [np.float64, np.float32], "order": "C", "ensure_all_finite": "allow-nan"}
 
 
+@dataclass(eq=False, repr=False)
 class OrdinalCascadeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """A classifier for each two neighbours in an order. A sample stops at the first that says "the earlier class".
 
@@ -49,22 +51,13 @@ class OrdinalCascadeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[
     ['mid', 'high']
     """
 
-    def __init__(
-        self,
-        order: Sequence[Any] | None = None,
-        estimator: Any = None,
-        *,
-        C: float = Learner.cost,
-        class_weight: str | Mapping[Any, float] | None = None,
-        scale: bool = Learner.scale,
-        random_state: int | np.random.RandomState | None = 0,
-    ) -> None:
-        self.order = order
-        self.estimator = estimator
-        self.C = C
-        self.class_weight = class_weight
-        self.scale = scale
-        self.random_state = random_state
+    order: Sequence[Any] | None = None
+    estimator: Any = None
+    _: KW_ONLY
+    C: float = Classifier.cost
+    class_weight: str | Mapping[Any, float] | None = None
+    scale: bool = Classifier.scale
+    random_state: int | np.random.RandomState | None = 0
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Train the steps. A missing value, NaN, is taken as the mean of a step's training rows."""
@@ -81,7 +74,7 @@ class OrdinalCascadeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[
             raise InputError(f"class_weight must be above 0, not {self.class_weight!r}.")
         own = {"C": self.C, "class_weight": None if by_class else self.class_weight}
         classifier, params = (LINEAR_SVM, own) if self.estimator is None else (self.estimator, {})
-        trainer = Trainer(values, Learner.choose(classifier, params, bool(self.scale)), len(values))
+        trainer = Trainer(values, Classifier.choose(classifier, params, bool(self.scale)), len(values))
         names = tuple(map(str, self.order_))
         rows = {name: np.flatnonzero(codes == member) for name, member in zip(names, members, strict=True)}
         seeds = check_random_state(self.random_state).randint(2**31 - 1, size=len(names) - 1).tolist()

@@ -1,7 +1,7 @@
 """scikit-learn classifiers: a forest of predictive clustering trees, and the five hierarchical algorithms."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -19,12 +19,12 @@ from orderwood.datasets.cells import Text
 from orderwood.datasets.dataset import Annotations
 from orderwood.datasets.labels.given import are_paths, names_in, read_given, read_targets
 from orderwood.errors import InputError
-from orderwood.hierarchy import forest
 from orderwood.hierarchy.dag import ROOT, Edges, Hierarchy, LabelSets
-from orderwood.hierarchy.decompositions import DEFAULT_ALGORITHM, Task, decompose
-from orderwood.hierarchy.ensemble import Ensemble, Growing
-from orderwood.hierarchy.forest_settings import ForestSettings
-from orderwood.hierarchy.measures import Curve
+from orderwood.hierarchy.forest.settings import ForestSettings
+from orderwood.hierarchy.learners.decompositions import DEFAULT_ALGORITHM, Task
+from orderwood.hierarchy.learners.plan import Plan
+from orderwood.hierarchy.learners.protocol import Problem, learner_named
+from orderwood.hierarchy.measures.scores import Curve
 
 _FEATURES = {"accept_sparse": "csr", "dtype": [np.float64, np.float32], "ensure_all_finite": "allow-nan"}
 
@@ -50,17 +50,18 @@ def _holds_classes(y: Any) -> bool:
     return isinstance(found, Annotations) and not hasattr(y, "columns")
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class _ForestClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Fitting and predicting. A subclass says how to read `y`, and which algorithm to use."""
 
-    n_estimators: int
-    max_features: int | float | str | None
-    min_samples_leaf: int
-    max_depth: int | None
-    random_thresholds: bool
-    categorical_features: Sequence[int] | None
-    random_state: int | np.random.RandomState | None
-    n_jobs: int | None
+    n_estimators: int = ForestSettings.trees
+    max_features: int | float | str | None = "sqrt"
+    min_samples_leaf: int = ForestSettings.min_leaf
+    max_depth: int | None = ForestSettings.max_depth
+    random_thresholds: bool = ForestSettings.random_thresholds
+    categorical_features: Sequence[int] | None = None
+    random_state: int | np.random.RandomState | None = 0
+    n_jobs: int | None = None
 
     def _task(self, y: Any) -> tuple[str, Task]:
         """The algorithm and its task. Sets `classes_` and `multilabel_`."""
@@ -93,7 +94,11 @@ class _ForestClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         elif isinstance(drawn, Real) and not isinstance(drawn, Integral) and 0 < float(drawn) <= 1:
             drawn = max(1, int(drawn * self.n_features_in_))
         return ForestSettings(
-            self.n_estimators, drawn, self.min_samples_leaf, self.max_depth, random_thresholds=self.random_thresholds
+            trees=self.n_estimators,
+            features_per_node=drawn,
+            min_leaf=self.min_samples_leaf,
+            max_depth=self.max_depth,
+            random_thresholds=self.random_thresholds,
         )
 
     def _nominal(self) -> list[int]:
@@ -116,25 +121,23 @@ class _ForestClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             weights = _check_sample_weight(sample_weight, values, dtype=np.float64, ensure_non_negative=True)
             if not (kept := weights > 0).any():
                 raise InputError("All sample weights are zero. Give some example a weight above zero.")
-            values, weights, task = (
-                values[kept],
-                weights[kept],
-                replace(task, truth=np.asfortranarray(task.truth[kept])),
-            )
+            values, weights = values[kept], weights[kept]
+            task = replace(task, truth=np.asfortranarray(task.truth[kept]))
         state = self.random_state
         seed = int(state) if isinstance(state, Integral) else int(check_random_state(state).randint(2**31 - 1))
-        job = Growing(forest.prepare(values, self._nominal()), task, self._settings(), seed, weights)
-        parts = decompose(algorithm, task)
-        pieces = job.pieces(parts)
-        grown = Parallel(self.n_jobs, prefer="threads")(delayed(job.run)(piece) for piece in pieces)
-        self.ensemble_ = Ensemble.assemble(job, parts, zip(pieces, grown, strict=True))
+        problem = Problem(values, self._nominal(), task, self._settings(), seed, sample_weight=weights)
+        self.fitted_ = Plan(problem, [learner_named(algorithm)]).fit(self._in_threads)
         self.most_specific_ = np.array(task.most_specific, np.int64)
         return self
 
+    def _in_threads(self, job: Any, batches: Sequence[Any]) -> Iterable[tuple[Any, Any]]:
+        job.warm_up()
+        return zip(batches, Parallel(self.n_jobs, prefer="threads")(map(delayed(job.run), batches)), strict=True)
+
     def predict_proba(self, X: ArrayLike) -> NDArray[np.float64]:
         """The confidence in each class or label, examples by labels. A row's answer does not depend on the others."""
-        check_is_fitted(self, "ensemble_")
-        confidences = self.ensemble_.confidences(validate_data(self, X, reset=False, **_FEATURES))
+        check_is_fitted(self, "fitted_")
+        confidences = self.fitted_.confidences(validate_data(self, X, reset=False, **_FEATURES))
         if self.multilabel_:
             return confidences
         confidences[~confidences.any(axis=1)] = 1.0
@@ -148,7 +151,7 @@ class _ForestClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return np.asarray(self.classes_[confidences.argmax(axis=1)])
 
     def _annotations(self, y: Any) -> Annotations:
-        return Annotations(self.ensemble_.hierarchy, LabelSets.from_dense(_indicator(y)))
+        return Annotations(self.fitted_.hierarchy, LabelSets.from_dense(_indicator(y)))
 
     def score(self, X: ArrayLike, y: Any, sample_weight: ArrayLike | None = None) -> float:
         """Accuracy for classes; for label sets, pooled average precision over the most specific labels.
@@ -156,14 +159,14 @@ class _ForestClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         Those are the labels that end a path in `y` or in the training data, so all five algorithms get the same task.
         A label that every example has is left out.
         """
-        check_is_fitted(self, "ensemble_")
+        check_is_fitted(self, "fitted_")
         if not self.multilabel_:
             return float(super().score(X, y, sample_weight))
         annotations, confidences = self._annotations(y), self.predict_proba(X)
         truth = annotations.label_sets.dense()
         if truth.shape != confidences.shape:
             raise InputError(f"y has the shape {truth.shape}, but the predictions have {confidences.shape}.")
-        specific = {*self.most_specific_.tolist(), *self.ensemble_.hierarchy.most_specific(truth)}
+        specific = {*self.most_specific_.tolist(), *self.fitted_.hierarchy.most_specific(truth)}
         scored = sorted(specific - set(np.flatnonzero(annotations.trivial(truth)).tolist()) or specific)
         truth, confidences = truth[:, scored], confidences[:, scored]
         if sample_weight is None:
@@ -174,8 +177,10 @@ class _ForestClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     @property
     def feature_importances_(self) -> NDArray[np.float64]:
         """Each feature's share of the fall in the label-weighted sum of squares."""
-        check_is_fitted(self, "ensemble_")
-        return self.ensemble_.importances
+        check_is_fitted(self, "fitted_")
+        if (shares := self.fitted_.learner.importances(self.fitted_.model)) is None:
+            raise AttributeError(f"{self.fitted_.learner.name} has no feature importances.")
+        return shares
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -183,6 +188,7 @@ class _ForestClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return tags
 
 
+@dataclass(eq=False, repr=False)
 class PCTForestClassifier(_ForestClassifier):
     """A random forest of predictive clustering trees, for classes or for a 0/1 matrix of labels.
 
@@ -214,28 +220,8 @@ class PCTForestClassifier(_ForestClassifier):
     [[1, 0], [1, 1]]
     """
 
-    def __init__(
-        self,
-        n_estimators: int = ForestSettings.trees,
-        *,
-        max_features: int | float | str | None = "sqrt",
-        min_samples_leaf: int = ForestSettings.min_leaf,
-        max_depth: int | None = ForestSettings.max_depth,
-        random_thresholds: bool = ForestSettings.random_thresholds,
-        label_weights: ArrayLike | None = None,
-        categorical_features: Sequence[int] | None = None,
-        random_state: int | np.random.RandomState | None = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.n_estimators = n_estimators
-        self.max_features = max_features
-        self.min_samples_leaf = min_samples_leaf
-        self.max_depth = max_depth
-        self.random_thresholds = random_thresholds
-        self.label_weights = label_weights
-        self.categorical_features = categorical_features
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    n_estimators: int = ForestSettings.trees
+    label_weights: ArrayLike | None = field(default=None, kw_only=True)
 
     def _task(self, y: Any) -> tuple[str, Task]:
         task = self._flat_task(y)
@@ -247,8 +233,9 @@ class PCTForestClassifier(_ForestClassifier):
         return "baseline", replace(task, weights=tuple(weights.tolist()))
 
 
+@dataclass(eq=False, repr=False)
 class HierarchicalClassifier(_ForestClassifier):
-    """Any of the five hierarchical algorithms.
+    """Any of the hierarchical algorithms.
 
     `y` holds what `compare` takes: for each example a name, a path or a list of those; a column for each level; or a
     0/1 matrix with a column for each of ``hierarchy.names`` (``hierarchy.indicator`` makes one), or as a data frame
@@ -283,32 +270,9 @@ class HierarchicalClassifier(_ForestClassifier):
     [[1, 0, 1]]
     """
 
-    def __init__(
-        self,
-        hierarchy: Hierarchy | Edges | None = None,
-        algorithm: str = DEFAULT_ALGORITHM,
-        *,
-        n_estimators: int = ForestSettings.trees,
-        max_features: int | float | str | None = "sqrt",
-        min_samples_leaf: int = ForestSettings.min_leaf,
-        max_depth: int | None = ForestSettings.max_depth,
-        random_thresholds: bool = ForestSettings.random_thresholds,
-        weight_base: float = ForestSettings.weight_base,
-        categorical_features: Sequence[int] | None = None,
-        random_state: int | np.random.RandomState | None = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.hierarchy = hierarchy
-        self.algorithm = algorithm
-        self.n_estimators = n_estimators
-        self.max_features = max_features
-        self.min_samples_leaf = min_samples_leaf
-        self.max_depth = max_depth
-        self.random_thresholds = random_thresholds
-        self.weight_base = weight_base
-        self.categorical_features = categorical_features
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    hierarchy: Hierarchy | Edges | None = None
+    algorithm: str = DEFAULT_ALGORITHM
+    weight_base: float = field(default=ForestSettings.weight_base, kw_only=True)
 
     def _task(self, y: Any) -> tuple[str, Task]:
         base = ForestSettings(weight_base=self.weight_base).weight_base
@@ -323,7 +287,7 @@ class HierarchicalClassifier(_ForestClassifier):
 
     def _annotations(self, y: Any) -> Annotations:
         """Without a `hierarchy`, a label that training never saw cannot be predicted, and is passed over."""
-        fitted = self.ensemble_.hierarchy
+        fitted = self.fitted_.hierarchy
         if self.hierarchy is not None:
             return read_targets(y, self.hierarchy)
         if _holds_classes(y) and isinstance(read_given(y), Annotations):

@@ -19,17 +19,8 @@ from orderwood.errors import InputError
 from orderwood.outputs import MODEL_HEADER, check_output, is_model, is_replaced, writing
 
 FORMAT = 2
-_DAMAGE = (
-    ArithmeticError,
-    BadZipFile,
-    EOFError,
-    LookupError,
-    RuntimeError,
-    TokenError,
-    TypeError,
-    ValueError,
-    zlib.error,
-)
+_DAMAGED_ARCHIVE = (BadZipFile, EOFError, TokenError, zlib.error)
+_DAMAGE = (*_DAMAGED_ARCHIVE, ArithmeticError, LookupError, RuntimeError, TypeError, ValueError)
 
 Model = TypeVar("Model")
 

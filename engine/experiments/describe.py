@@ -10,10 +10,9 @@ import pyarrow as pa
 
 from orderwood.datasets.copies import fold_groups
 from orderwood.datasets.dataset import Dataset
-from orderwood.datasets.reading import Reading
-from orderwood.experiments.labelled import load_labelled
-from orderwood.experiments.settings import sort_options
+from orderwood.experiments.core.labelled import OfGrouped, load_labelled
 from orderwood.hierarchy.properties import Properties
+from orderwood.options import takes
 
 
 @dataclass(frozen=True)
@@ -76,15 +75,15 @@ class Description:
         return pa.Table.from_pylist([{"name": self.name, **self.facts, **more}])
 
 
-def describe(data: Any, y: Any = None, *, groups: Any = None, hierarchy: Any = None, **options: Any) -> Description:
-    """Describe a file, a bundled data set, or arrays. `options` say how to read it, as in `compare`.
+@takes(OfGrouped)
+def describe(given: OfGrouped) -> Description:
+    """Describe a file, a bundled data set, or arrays, which are read as in `compare`.
 
     Examples
     --------
     >>> describe([[0.5], [1.5], [2.5]], ["a", "b", "a"]).class_sizes
     {'a': 2, 'b': 1}
     """
-    [reading] = sort_options(options, Reading)
-    dataset = load_labelled(data, y, groups, hierarchy, reading, task="either").dataset
-    copies = [] if reading.split_copies else fold_groups(dataset)[1]
+    dataset = load_labelled(given, given.groups, task="either").dataset
+    copies = [] if given.split_copies else fold_groups(dataset)[1]
     return Description.of(replace(dataset, notices=(*dataset.notices, *copies)))

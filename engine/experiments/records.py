@@ -1,6 +1,5 @@
 """What the store holds: list, open, query, export and delete runs."""
 
-import importlib
 import json
 import os
 from collections.abc import Callable, Iterator
@@ -10,20 +9,13 @@ from pathlib import Path
 import pyarrow as pa
 
 from orderwood.errors import InputError, OrderwoodError
-from orderwood.experiments.run import Run
-from orderwood.experiments.settings import StorePath
+from orderwood.experiments.core.run import Run
+from orderwood.experiments.core.settings import StorePath
 from orderwood.outputs import check_output, is_model
+from orderwood.registry import KINDS
 from orderwood.storage import upkeep
 from orderwood.storage.store import Store, copy_targets
 
-# Each kind of run, and the public name of its result class.
-_RESULTS = {
-    "screen": "Screen",
-    "compare": "Comparison",
-    "permute": "PermutationTest",
-    "baselines": "Baselines",
-    "features": "CascadeFeatures",
-}
 _LISTED = "run_id, kind, dataset, status, started_at, seconds, units_computed, units_reused"
 
 
@@ -34,7 +26,7 @@ def runs(*, store: StorePath = None) -> pa.Table:
     listed = opened.query(query)
     if "running" in listed["status"].to_pylist():  # a store that was copied has no journals to say otherwise
         with suppress(OrderwoodError):
-            opened.settle(patience=0)
+            opened.flush(patience=0)
             listed = opened.query(query)
     return listed
 
@@ -42,12 +34,8 @@ def runs(*, store: StorePath = None) -> pa.Table:
 def open_run(run: Run | int | str = "last", *, store: StorePath = None) -> Run:
     """A run by its number, or the latest screen or comparison: a `Screen`, a `Comparison` and so on if it is done."""
     found = Run.open(run.store, run.run_id) if isinstance(run, Run) else Run.open(Store(store), run)
-    if found.record["status"] != "done":
-        return found
-    result: Run = getattr(importlib.import_module("orderwood"), _RESULTS[found.record["kind"]])(
-        found.store, found.run_id
-    )
-    return result
+    kind = KINDS.find(found.record["kind"]) if found.record["status"] == "done" else None
+    return kind(found.store, found.run_id) if kind else found
 
 
 def sql(query: str, *, store: StorePath = None, allow_files: bool = False) -> pa.Table:
@@ -67,7 +55,7 @@ def export(
     store: StorePath = None,
 ) -> Path:
     """Write one of a run's tables as CSV, JSON or Parquet: the `format`, else what the name of `output` ends in."""
-    from orderwood.experiments import tables
+    from orderwood.experiments.core import tables
 
     form = format or Path(output).suffix.lstrip(".").lower()
     if form not in ("csv", "json", "parquet"):

@@ -30,12 +30,12 @@ _TOOLS = sys.implementation.cache_tag, numba.__version__, llvmlite.__version__, 
 class KernelCache(caching.NullCache):  # type: ignore[misc]
     """A file for each kernel, signature and processor. It begins with a checksum of the sources and its own contents.
 
-    A kernel may use this package and its own, such as ``orderwood.ordinal``, and nothing else of ours.
+    A kernel may use this package and its own, such as ``orderwood.ordinal.svm``, and nothing else of ours.
     """
 
     def __init__(self, function: Any) -> None:
         self._name = f"{function.__module__}.{function.__qualname__}"
-        self._sources = source_digest("orderwood.jit", ".".join(function.__module__.split(".")[:2]))
+        self._sources = source_digest("orderwood.jit", ".".join(function.__module__.split(".")[:3]))
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         name = self._file_name(signature, context.codegen())

@@ -1,1 +1,1 @@
-"""Run pieces of work in this process or on Ray."""
+"""Run batches in this process or on Ray."""

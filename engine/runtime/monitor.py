@@ -4,11 +4,12 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from orderwood.errors import printable
+from orderwood.interrupts import heeded
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -57,11 +58,16 @@ class Monitor:
     @contextmanager
     def stage(self, title: str) -> Iterator[Report]:
         """Show progress while the block runs: a bar on a terminal, and elsewhere a line every half minute."""
-        if self._bars is None:
-            yield lambda _: None
-        else:
-            with self._bar(self._bars, title) if self._bars.console.is_interactive else self._lines(title) as report:
-                yield report
+        shown: AbstractContextManager[Report] = nullcontext(lambda _: None)
+        if self._bars is not None:
+            shown = self._bar(self._bars, title) if self._bars.console.is_interactive else self._lines(title)
+        with heeded() as check, shown as show:
+
+            def report(done: float) -> None:
+                check()
+                show(done)
+
+            yield report
 
     @staticmethod
     @contextmanager

@@ -59,12 +59,12 @@ class Nodes:
                 f"{largest / 2**30:.1f} GiB. Use a larger node, or --ray off."
             )
         usable = [node["NodeID"] for node in nodes if self._is_vetted(node)]
-        hired = taken.total()
+        started = taken.total()
         self.note_progress(False)
         for level in range(max(room.values(), default=0)):
             for node in usable:
-                if taken[node] <= level < room[node] and hired != self._most_workers:
-                    hired += 1
+                if taken[node] <= level < room[node] and started != self._most_workers:
+                    started += 1
                     yield node
 
     def is_alive(self, name: str) -> bool:
@@ -73,13 +73,13 @@ class Nodes:
             self._monitor.say(f"The node {self._addresses[name]} was lost; the others take over its work.")
         return name not in self._lost
 
-    def credit(self, name: str, pieces: int) -> None:
-        self._done[self._addresses[name]] += pieces
+    def credit(self, name: str, batches: int) -> None:
+        self._done[self._addresses[name]] += batches
 
     def report(self) -> None:
         if len(self._done) > 1:
-            shares = ", ".join(f"{address} did {pieces:,}" for address, pieces in sorted(self._done.items()))
-            self._monitor.say(f"Pieces of work: {shares}.")
+            shares = ", ".join(f"{address} did {batches:,}" for address, batches in sorted(self._done.items()))
+            self._monitor.say(f"Batches: {shares}.")
 
     def note_progress(self, working: bool) -> None:
         """Say so, once, when nothing has run for a while: Ray itself would wait in silence for ever."""

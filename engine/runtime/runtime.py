@@ -1,4 +1,4 @@
-"""Decide where pieces of work run: in this process, on a local Ray, or on a cluster."""
+"""Decide where batches run: in this process, on a local Ray, or on a cluster."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from orderwood import capacity
 from orderwood.errors import InputError
-from orderwood.runtime.job import WORKER_BYTES, Job, run_pieces
+from orderwood.runtime.job import WORKER_BYTES, run_batches
 from orderwood.runtime.monitor import Monitor
+from orderwood.work import Job
 
 if TYPE_CHECKING:
     from orderwood.runtime.pool import Pool
 
-Piece = TypeVar("Piece")
+Batch = TypeVar("Batch")
 Result = TypeVar("Result")
 
 # About what it costs to start and stop a local Ray, and to load the kernels in its workers.
@@ -66,21 +67,21 @@ class Runtime:
         self._cleanup.close()
 
     def map(
-        self, job: Job[Piece, Result], pieces: Sequence[Piece], *, actors: bool = False
-    ) -> Iterator[tuple[Piece, Result]]:
-        """Yield each piece with its result, in any order. On Ray, by `actors` or else by a pool of tasks."""
-        if not pieces:
+        self, job: Job[Batch, Result], batches: Sequence[Batch], *, actors: bool = False
+    ) -> Iterator[tuple[Batch, Result]]:
+        """Yield each batch with its result, in any order. On Ray, by `actors` or else by a pool of tasks."""
+        if not batches:
             return
         if job is not self._warm:
             job.warm_up()
             self._warm, self._seconds_on_job = job, 0.0
         done, seconds = 0, 0.0
-        while done < len(pieces) and not self._wants_ray(job, len(pieces) - done, done, seconds):
-            [result], took = run_pieces(job, [pieces[done]])
-            yield pieces[done], result
+        while done < len(batches) and not self._wants_ray(job, len(batches) - done, done, seconds):
+            [result], took = run_batches(job, [batches[done]])
+            yield batches[done], result
             done, seconds, self._seconds_on_job = done + 1, seconds + took, self._seconds_on_job + took
-        if done < len(pieces):
-            yield from self._started_pool().map(job, pieces[done:], actors=actors)
+        if done < len(batches):
+            yield from self._started_pool().map(job, batches[done:], actors=actors)
 
     def _wants_ray(self, job: Job[Any, Any], left: int, done: int, seconds: float) -> bool:
         if self.mode != "auto" or self._pool:

@@ -10,7 +10,7 @@ CREATE OR REPLACE TABLE run_log (
     run_id INTEGER NOT NULL,
     token VARCHAR NOT NULL,     -- names the run's journal
     entries BIGINT NOT NULL,    -- how many of the journal's entries are in the store; -1 once cleared up
-    filed_bytes BIGINT,         -- their size before compression
+    flushed_bytes BIGINT,         -- their size before compression
     kind VARCHAR,
     dataset VARCHAR,
     status VARCHAR,

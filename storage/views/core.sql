@@ -1,1 +1,1 @@
-CREATE OR REPLACE VIEW runs AS SELECT * EXCLUDE (token, entries, filed_bytes) FROM run_log;
+CREATE OR REPLACE VIEW runs AS SELECT * EXCLUDE (token, entries, flushed_bytes) FROM run_log;

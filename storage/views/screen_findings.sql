@@ -38,22 +38,27 @@ CREATE OR REPLACE MACRO has_classes(larger, smaller, ordered := false, adjacent 
         repeat('1', len(smaller))
     ));
 
--- A cascade is part of a longer one that has each of its steps the same way round. Each step has a bit per cascade.
+-- A hash join drops the cascades that are a longer one less one class, which leaves little more than the answer. One of
+-- the rest is part of a longer one that has each of its steps the same way round. Each step has a bit per cascade.
 CREATE OR REPLACE MACRO maximal_cascades(run) AS TABLE
-WITH own AS MATERIALIZED (
-    SELECT *, row_number() OVER (ORDER BY length DESC) - 1 AS number FROM kept_cascades WHERE run_id = run
+WITH shortened AS (
+    SELECT members[:place - 1] || members[place + 1:] AS members
+    FROM (SELECT members, unnest(range(1, length + 1)) AS place FROM kept_cascades WHERE run_id = run)
+), own AS MATERIALIZED (
+    SELECT *, row_number() OVER (ORDER BY length DESC, members) - 1 AS number
+    FROM kept_cascades ANTI JOIN shortened USING (members) WHERE run_id = run
 ), places AS (
     SELECT number, length, unnest(members) AS member, unnest(range(length)) AS place FROM own
 ), rivals AS (
-    SELECT a.member AS earlier, b.member AS later, a.length, a.number // 4096 AS batch,
+    SELECT a.member AS earlier, b.member AS later, a.length, a.number // 4096 AS block,
            bitstring_agg(a.number % 4096, 0, 4095) AS bits
     FROM places a JOIN places b ON a.number = b.number AND a.place < b.place
     GROUP BY ALL
 ), covered AS (
     SELECT steps.number
     FROM (SELECT number, length, unnest(members[:-2]) AS earlier, unnest(members[2:]) AS later FROM own) steps
-    JOIN rivals ON rivals.earlier = steps.earlier AND rivals.later = steps.later AND rivals.length > steps.length
-    GROUP BY steps.number, steps.length, rivals.length, batch
+    JOIN rivals ON rivals.earlier = steps.earlier AND rivals.later = steps.later AND rivals.length > steps.length + 1
+    GROUP BY steps.number, steps.length, rivals.length, block
     HAVING count(*) = steps.length - 1 AND bit_count(bit_and(bits)) > 0
 )
 SELECT length, classes, sensitivities, min_sensitivity,

@@ -14,7 +14,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from orderwood.errors import InputError
 from orderwood.estimators import forests
 from orderwood.estimators.forests import HierarchicalClassifier, PCTForestClassifier
-from orderwood.hierarchy.decompositions import ALGORITHMS
+from orderwood.hierarchy.learners.decompositions import ALGORITHMS
 from support.hierarchies import random_task
 
 TASK, X = random_task(0, examples=120)

@@ -10,7 +10,7 @@ from support.commands import lay_out
 # The kernel lies in standardise.py, and calls `fill` of another file.
 MEAN = """if True:
     import numpy as np
-    from orderwood.ordinal import standardise
+    from orderwood.ordinal.svm import standardise
     [mean] = standardise.Standardiser.fit(np.array([[1.0], [5.0]]), np.arange(2), False).mean
     print(mean, len(standardise._moments.stats.cache_hits))
 """
@@ -33,7 +33,7 @@ def test_a_change_to_a_callee_or_to_the_cached_file_compiles_the_kernel_again(in
     [kernel] = installed.glob("jit/__pycache__/*.kernel")
     kernel.write_bytes(kernel.read_bytes()[:-100] + bytes(100))
     assert python(installed, MEAN) == "3.0 0\n"
-    callee = installed / "ordinal" / "svm_kernels.py"
+    callee = installed / "ordinal" / "svm" / "kernels.py"
     callee.write_text(callee.read_text().replace("target[at] = value", "target[at] = value + 6"))
     assert python(installed, MEAN) == "2.25 0\n"  # the sum and the count now start at 6: 1 + 10 / 8
 

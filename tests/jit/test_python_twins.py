@@ -33,6 +33,6 @@ def test_both_experiments_give_the_same_rows(tmp_path):
     "chosen", ["twin and 12-0.3-best or levels-30-0.2-best", pytest.param("twin", marks=pytest.mark.slow)]
 )
 def test_every_splitter_grows_the_twins_trees(chosen):
-    words = [sys.executable, "-m", "pytest", "-q", ROOT / "tests" / "hierarchy" / "test_forest.py", "-k", chosen]
+    words = [sys.executable, "-m", "pytest", "-q", ROOT / "tests/hierarchy/forest/test_growing.py", "-k", chosen]
     ended = subprocess.run(words, env=os.environ | {"NUMBA_DISABLE_JIT": "1"}, capture_output=True, text=True)
     assert ended.returncode == 0, ended.stdout

@@ -24,11 +24,11 @@ def cluster(tmp_path, tmp_path_factory):
 
 
 def units_done(store):
-    """With those still in the journal, since a busy machine files them seldom."""
+    """With those still in the journal, since a busy machine flushes them seldom."""
     with suppress(orderwood.OrderwoodError):
-        filed = orderwood.sql("SELECT max(units_computed) FROM runs WHERE status = 'running'", store=store)[0][0]
+        flushed = orderwood.sql("SELECT max(units_computed) FROM runs WHERE status = 'running'", store=store)[0][0]
         waiting = (rows.num_rows for journal in Journal.beside(store) for rows in journal.rows("units"))
-        return (filed.as_py() or 0) + sum(waiting)
+        return (flushed.as_py() or 0) + sum(waiting)
 
 
 def workers_named(notices):

@@ -66,7 +66,7 @@ def test_a_killed_worker_changes_no_row(store, tmp_path):
     driver = start(*SLOW_SCREEN, "--ray", "local", "--workers", "2", prefix=offline())
     wait_for(lambda: has_trained(store), "the first unit")
     family = psutil.Process(driver.pid).children(recursive=True)
-    next(process for process in family if "_Trainer" in "".join(process.cmdline())).kill()
+    next(process for process in family if "_Actor" in "".join(process.cmdline())).kill()
     finish(driver)
     assert answers(store) == answers(tmp_path / "alone.duckdb")
 

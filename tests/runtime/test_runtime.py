@@ -14,23 +14,23 @@ class Squares:
     def warm_up(self):
         pass
 
-    def run(self, piece):
-        return piece**2
+    def run(self, batch):
+        return batch**2
 
 
 class Elsewhere:
-    def map(self, job, pieces, actors):
-        return ((piece, "on Ray") for piece in pieces)
+    def map(self, job, batches, actors):
+        return ((batch, "on Ray") for batch in batches)
 
 
 @pytest.mark.parametrize(
     ("seconds_each", "workers", "here"), [(0.01, 2, 100), (1.0, 2, 1), (1.0, 1, 100), (0.1, 2, 100), (0.1, 16, 6)]
 )
 def test_auto_moves_to_ray_only_when_the_work_left_outweighs_starting_it(monkeypatch, seconds_each, workers, here):
-    monkeypatch.setattr(runtime, "run_pieces", lambda job, pieces: ([job.run(pieces[0])], seconds_each))
+    monkeypatch.setattr(runtime, "run_batches", lambda job, batches: ([job.run(batches[0])], seconds_each))
     monkeypatch.setattr(Runtime, "_started_pool", lambda self: Elsewhere())
     results = dict(Runtime("auto", workers).map(Squares(), range(100)))
-    assert results == {piece: piece**2 if piece < here else "on Ray" for piece in range(100)}
+    assert results == {batch: batch**2 if batch < here else "on Ray" for batch in range(100)}
 
 
 @pytest.mark.parametrize("options", [{"ray": "yes"}, {"ray": "head"}, {"workers": 0}])

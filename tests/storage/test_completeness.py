@@ -36,17 +36,17 @@ def statuses():
 def test_a_run_whose_store_changes_under_it_fails_and_the_next_is_whole(store, tmp_path, monkeypatch, accident):
     orderwood.compare("glass", store=tmp_path / "calm.duckdb", **GLASS)
     screen()
-    backup, score = shutil.copy(store, tmp_path / "backup"), compare._score
+    backup, score = shutil.copy(store, tmp_path / "backup"), compare._predictions
 
     def disturbed(session, *arguments):
         if "start" in accident:
             shutil.copy(store, backup)
-        session.writer.file()
+        session.writer.flush()
         store.unlink() if accident == "removed" else shutil.copy(backup, store)
-        score(session, *arguments)
+        yield from score(session, *arguments)
 
     with monkeypatch.context() as patched, pytest.raises(orderwood.OrderwoodError, match="removed or replaced"):  # noqa: PT012
-        patched.setattr(compare, "_score", disturbed)
+        patched.setattr(compare, "_predictions", disturbed)
         orderwood.compare("glass", **GLASS)
     assert statuses()[-1] == "failed"
     assert orderwood.sql("FROM comparisons").num_rows == 0
@@ -116,7 +116,7 @@ def test_delete_names_the_other_runs_that_it_would_remove_and_asks():
 def test_a_damaged_journal_entry_costs_only_its_own_run(store, table, damage):
     screen()
     expected, writer = answers(store), RunWriter(Store(store), {"kind": "screen"})
-    writer.file()
+    writer.flush()
     writer.write_arrays(kept=[1])
     writer.write_units([b"key"], [b"value"])
     writer._end("done")

@@ -149,11 +149,11 @@ def test_a_run_waits_for_the_store_to_come_free(store):
 
 def test_an_entry_that_was_filed_but_not_removed_is_not_filed_twice(store):
     writer = RunWriter(Store(store), {"kind": "screen"})
-    writer.file()
+    writer.flush()
     writer.write_arrays(once=[1])
     [journal] = Journal.beside(store)
     saved = {entry.path: entry.path.read_bytes() for entry in journal.entries()}
-    writer.file()
+    writer.flush()
     for entry, content in saved.items():
         entry.write_bytes(content)
     writer.finish()

@@ -8,7 +8,7 @@ import pyarrow.parquet
 import pytest
 
 import orderwood
-from orderwood.storage import filing
+from orderwood.storage import flushing
 from orderwood.storage.store import Store
 from orderwood.storage.writer import RunWriter
 from support.commands import answers, run
@@ -104,9 +104,9 @@ def test_show_prints_a_command_that_repeats_the_run(store, words):
 
 
 def test_the_log_of_runs_is_gathered_now_and_then_and_loses_nothing(store, monkeypatch):
-    monkeypatch.setattr(filing, "_RUNS_BETWEEN_REWRITES", 4)
+    monkeypatch.setattr(flushing, "_RUNS_BETWEEN_REWRITES", 4)
     running = RunWriter(Store(store), {"kind": "screen", "dataset": "0"})
-    running.file()
+    running.flush()
     for number in range(1, 9):
         RunWriter(Store(store), {"kind": "screen", "dataset": str(number)}).finish()
     assert running.finish() == 1

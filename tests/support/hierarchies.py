@@ -3,7 +3,7 @@
 import numpy as np
 
 from orderwood.hierarchy.dag import Hierarchy
-from orderwood.hierarchy.decompositions import Task
+from orderwood.hierarchy.learners.decompositions import Task
 
 
 def random_task(seed, labels=12, examples=60, features=6):

@@ -2,21 +2,22 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from orderwood.datasets.reading import Reading
 from orderwood.errors import InputError
-from orderwood.experiments.comparing.settings import FLOOR
+from orderwood.experiments.comparing.settings import FLOOR, CompareSettings
+from orderwood.experiments.core.display import plot_method
+from orderwood.experiments.core.run import Run, register_kind
 from orderwood.experiments.describe import Description
-from orderwood.experiments.display import ComparisonPlots
-from orderwood.experiments.run import Run
-from orderwood.hierarchy.bootstrap import FEW_GROUPS
 from orderwood.hierarchy.dag import Hierarchy
+from orderwood.hierarchy.measures.bootstrap import FEW_GROUPS
+from orderwood.terminal import aligned
 
 
 def wide_table(leading: Mapping[str, Any], labels: Sequence[str], confidences: NDArray[Any]) -> pa.Table:
@@ -31,12 +32,13 @@ def wide_table(leading: Mapping[str, Any], labels: Sequence[str], confidences: N
     return pa.table([*leading.values(), *columns], names=[*names, *labels])
 
 
-@dataclass(frozen=True, eq=False)
-class Comparison(Run, ComparisonPlots):
+@register_kind
+class Comparison(Run):
     """Tables are Arrow tables: ``.to_pandas()`` and ``polars.from_arrow`` convert them."""
 
-    kind: ClassVar[str] = "compare"
-    exports: ClassVar[tuple[str, ...]] = (
+    kind = "compare"
+    option_groups = (CompareSettings, Reading)
+    exports = (
         "ranking",
         "gaps",
         "threshold_scores",
@@ -47,6 +49,10 @@ class Comparison(Run, ComparisonPlots):
         "labels",
         "examples",
     )
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return super().settings | {"stratify": self.record["settings"].get("stratify", False)}  # 0.1.0 never did
 
     @cached_property
     def algorithms(self) -> tuple[str, ...]:
@@ -137,7 +143,7 @@ class Comparison(Run, ComparisonPlots):
         return self._matrix("confidence_lists WHERE run_id = $1 AND algorithm = $2", algorithm or self.algorithms[0])
 
     def confidence_table(self, algorithm: str | None = None) -> pa.Table:
-        """A row for each example and a column for each label. Without an `algorithm`, all five below each other."""
+        """A row for each example and a column for each label. Without an `algorithm`, all below each other."""
         examples, labels = self.examples()["example"], self.hierarchy.names
         if algorithm is not None:
             return wide_table({"example": examples}, labels, self.confidences(algorithm))
@@ -179,6 +185,33 @@ class Comparison(Run, ComparisonPlots):
             lines.append("With so few to resample, they are rough.")
         return lines
 
+    def notes(self) -> list[str]:
+        heading = "Run {run_id}: {dataset}; {units_computed:,} units trained, {units_reused:,} reused."
+        return [heading.format_map(self.record), *self.summary()]
+
+    def text(self) -> str:
+        ranking = self._ranking.to_pylist()
+        ranks = {row["algorithm"]: row["rank"] for row in ranking}
+        header = ["rank", "algorithm", "pooled AP", "behind best", "clearly beats", "mean AUPRC", "mean AUC", "Fmax"]
+        rows = [
+            [
+                *(row[name] for name in ("rank", "algorithm", "pooled_ap")),
+                _behind(row) if place else None,
+                [ranks[name] for name in row["beats"]],
+                *(row[name] for name in ("mean_auprc", "mean_auc", "fmax")),
+                round(row["seconds"]),
+            ]
+            for place, row in enumerate(ranking)
+        ]
+        return "\n".join([*self.notes(), "", aligned([*header, "CPU s"], rows, digits=4)])
+
+    plot_ranking = plot_method("ranking", "Each algorithm's gap to the best, with its interval.")
+    plot_precision_recall = plot_method("precision_recall", "The pooled precision-recall curves.")
+    plot_roc = plot_method("roc", "The pooled ROC curves.")
+    plot_depth = plot_method("depth", "The labels' mean average precision at each depth.")
+    plot_frequency = plot_method("frequency", "The labels' mean average precision by their number of examples.")
+    plot_hierarchy = plot_method("hierarchy", "The hierarchy, coloured by the algorithm that wins each label.")
+
     @cached_property
     def resampled_groups(self) -> int:
         """How many groups the bootstrap drew from; 0 if it drew examples."""
@@ -194,3 +227,8 @@ class Comparison(Run, ComparisonPlots):
         cells = self.query(f"SELECT cells FROM {source} ORDER BY member, skipped", *parameters)["cells"]
         flat = np.concatenate([chunk.flatten().to_numpy(zero_copy_only=False) for chunk in cells.chunks])
         return flat.reshape(len(self.hierarchy), -1).T
+
+
+def _behind(row: dict[str, Any]) -> str:
+    interval = "" if row["behind_low"] is None else f" [{row['behind_low']:+.4f}, {row['behind_high']:+.4f}]"
+    return f"{row['behind_best']:.4f}{interval}"

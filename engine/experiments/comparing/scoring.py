@@ -1,5 +1,6 @@
 """What every algorithm of a comparison is measured against."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import compress
 from typing import Self
@@ -9,9 +10,9 @@ from numpy.typing import NDArray
 
 from orderwood.errors import InputError, some
 from orderwood.experiments.comparing.settings import CompareSettings
-from orderwood.experiments.comparing.units import TRAINING_ONLY
 from orderwood.hierarchy.dag import Hierarchy
-from orderwood.hierarchy.decompositions import Task
+from orderwood.hierarchy.learners.decompositions import Task
+from orderwood.hierarchy.learners.protocol import TRAINING_ONLY
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +29,7 @@ class Scoring:
     scored: NDArray[np.bool_]
     skipped: NDArray[np.bool_]
     learnable: NDArray[np.bool_]
-    thresholds: tuple[float, ...]
+    thresholds: Sequence[float]
     notices: list[str]
 
     @classmethod

@@ -11,18 +11,13 @@ import pyarrow as pa
 
 from orderwood.datasets.dataset import Dataset
 from orderwood.estimators import cascade_file, model_file
-from orderwood.experiments.models.examples import (
-    Features,
-    check_features,
-    check_training,
-    features_of,
-    read_examples,
-    schema_of,
-)
-from orderwood.experiments.retraining.reopen import Retraining, ScreenRun
+from orderwood.experiments.models import examples
+from orderwood.experiments.models.examples import Examples, Features, read_examples
+from orderwood.experiments.retraining.reopen import OfOrder, Retraining
 from orderwood.experiments.screening.choices import numeric_features
 from orderwood.jit.progress import compile_progress
-from orderwood.ordinal.steps import TrainedCascade
+from orderwood.options import method_takes, takes
+from orderwood.ordinal.classifiers.steps import TrainedCascade
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,13 +43,14 @@ class CascadeModel:
     def order(self) -> tuple[str, ...]:
         return self.cascade.order
 
-    def predict(self, data: Any, **options: Any) -> pa.Table:
+    @method_takes(Examples)
+    def predict(self, given: Examples) -> pa.Table:
         """Each sample's class, and that class's position in the order, from 1.
 
-        `data` is a file, an array or a data frame, and `options` are those of `Reading`. Features are matched by name.
+        `data` is a file, an array or a data frame. Features are matched by name.
         A cascade rejects nothing: a sample of any other class also gets one of these.
         """
-        values, ids = read_examples(data, self.features, self.training, options)
+        values, ids = read_examples(given, self.features, self.training)
         levels = {at: tuple(own) for at, own in enumerate(self.features.values()) if own is not None}
         places = self.cascade.positions(numeric_features(Dataset("", None, values, tuple(self.features), levels))[0])
         return pa.table({"sample": ids, "class": pa.array(self.order).take(places), "position": places + 1})
@@ -80,37 +76,31 @@ class CascadeModel:
 
     @classmethod
     def from_contents(cls, contents: model_file.Contents, trusted: Sequence[str] = ()) -> Self:
-        features = check_features(contents.header["features"])
+        features = examples.check_features(contents.header["features"])
         width = sum(1 if levels is None else len(levels) for levels in features.values())
         cascade = cascade_file.from_contents(contents.header, contents.arrays, width, trusted)
-        return cls(features, cascade, check_training(contents.header["training"]))
+        return cls(features, cascade, examples.check_training(contents.header["training"]))
 
 
-def fit_cascade(run: ScreenRun = "last", classes: Sequence[str] = (), **options: Any) -> CascadeModel:
+@takes(OfOrder)
+def fit_cascade(given: OfOrder) -> CascadeModel:
     """Train a cascade with a screen's classifier, on all the samples that it screened.
-
-    Parameters
-    ----------
-    run
-        A `Screen`, a run's number, or ``"last"``.
-    classes
-        The cascade, in order. Default: the best of the longest.
-    **options
-        The fields of `Inputs`, `Reading` and `Resources`.
 
     Examples
     --------
     >>> orderwood.fit_cascade(orderwood.screen("line", repeats=1)).predict("line").num_rows
     400
     """
-    again, _ = Retraining.open(run, options)
-    [order] = again.orders(classes)
-    with compile_progress(again.session.monitor.stage):
-        steps = [again.job.fit(earlier, later) for earlier, later in pairwise(order)]
+    parent = Retraining.open(given)
+    [order] = parent.orders(given.classes)
+    with compile_progress(parent.session.monitor.stage):
+        steps = [parent.job.fit(earlier, later) for earlier, later in pairwise(order)]
     # The run's names hold even if the same values came back as a bare array.
-    dataset = again.dataset if again.dataset.categories else replace(again.dataset, feature_names=again.feature_names)
-    record = again.screen.record
+    dataset = (
+        parent.dataset if parent.dataset.categories else replace(parent.dataset, feature_names=parent.feature_names)
+    )
+    record = parent.screen.record
     training = {name: record[name] for name in ("run_id", "dataset", "data_digest")}
     training |= {name: record["settings"][name] for name in ("classifier", "params", "scale")}
-    training["schema"] = record["schema"] or schema_of(dataset)
-    return CascadeModel(features_of(dataset), TrainedCascade(again.names(order), steps), training)
+    training["schema"] = record["schema"] or examples.schema_of(dataset)
+    return CascadeModel(examples.features_of(dataset), TrainedCascade(parent.names(order), steps), training)

@@ -1,6 +1,7 @@
 """The features that a model expects, and new examples read to match them."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -10,11 +11,19 @@ from orderwood import datasets
 from orderwood.datasets.dataset import Dataset
 from orderwood.datasets.reading import Reading
 from orderwood.datasets.schema.schema import Schema
-from orderwood.experiments.settings import Resources, sort_options
+from orderwood.experiments.core.settings import Progress
 from orderwood.runtime.monitor import Monitor
 
 # Each feature's name, in the model's order, with its levels if it is nominal.
 Features = Mapping[str, Sequence[str] | None]
+
+
+@dataclass(frozen=True)
+class Examples(Reading):
+    """The arguments of a model's methods."""
+
+    data: Any
+    progress: Progress = field(default=False, kw_only=True)
 
 
 def features_of(dataset: Dataset) -> Features:
@@ -42,15 +51,15 @@ def check_features(features: Any) -> Features:
 
 
 def read_examples(
-    data: Any, features: Features, training: Mapping[str, Any], options: Mapping[str, Any]
+    given: Examples, features: Features, training: Mapping[str, Any]
 ) -> tuple[NDArray[np.floating], list[str]]:
     """New examples' values, matched to `features` by name, and their IDs, which are row numbers if they have none."""
-    reading, resources = sort_options(options, Reading, Resources)
+    reading = Reading.of(given)
     reading.refuse(["split_copies"], "a model makes no folds")
     dataset = datasets.load(
-        data, task="unlabelled", reading=reading, features=features, trained=training.get("schema", {})
+        given.data, task="unlabelled", reading=reading, features=features, trained=training.get("schema", {})
     )
-    monitor = Monitor(resources.progress)
+    monitor = Monitor(given.progress)
     for notice in dataset.notices:
         monitor.notice(notice)
     ids = np.arange(1, len(dataset.values) + 1).astype(str) if dataset.ids is None else dataset.ids

@@ -1,1 +1,1 @@
-"""The runs that train again on the data of a screen."""
+"""What the runs share that train again on the data of a screen."""

@@ -6,8 +6,7 @@ from functools import cached_property
 from itertools import groupby
 from typing import Any
 
-from orderwood.experiments.session import Unit
-from orderwood.runtime.job import Job
+from orderwood.work import Job, Unit
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +29,7 @@ class Jobs:
 
     @staticmethod
     def units(number: int, own: Sequence[Unit[Any]], together: int = 1) -> list[Unit[Any]]:
-        """The units of job `number`, with `together` of its batches to a piece of work."""
+        """The units of job `number`, with `together` of its batches to a batch."""
         return [
             Unit(unit.key, (number, batch, unit.spec), (number, place // together))
             for place, (batch, units) in enumerate(groupby(own, lambda unit: unit.batch))

@@ -1,10 +1,10 @@
-"""Get a stored screen's samples, folds and learner back, to train again."""
+"""Get a stored screen's samples, folds and classifier back, to train again."""
 
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import asdict, dataclass, replace
-from typing import Any, Self
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,37 +13,33 @@ from orderwood import datasets
 from orderwood.datasets.dataset import Dataset
 from orderwood.datasets.reading import Reading
 from orderwood.errors import InputError
-from orderwood.experiments.keys import digest
+from orderwood.experiments.core.session import Session
+from orderwood.experiments.core.settings import Resources
+from orderwood.experiments.retraining.settings import Inputs
+from orderwood.experiments.screening.answers.predictions import StoredPredictions
 from orderwood.experiments.screening.choices import numeric_features
 from orderwood.experiments.screening.pairs import PairJob
-from orderwood.experiments.screening.predictions import StoredPredictions
 from orderwood.experiments.screening.result import Screen
-from orderwood.experiments.session import Session
-from orderwood.experiments.settings import Resources, sort_options
-from orderwood.ordinal import svm
-from orderwood.ordinal.learners import Learner
+from orderwood.keys import digest
+from orderwood.options import Option
+from orderwood.ordinal.classifiers.choice import Classifier
 from orderwood.storage.store import Store
 from orderwood.storage.writer import RunWriter
 
-ScreenRun = Screen | int | str
+# The version of the solver in 0.1.0, whose runs do not record it.
+_FIRST_SOLVER = 2
 
 
-@dataclass(frozen=True, eq=False)
-class Inputs:
-    """What a run does not keep. Give only what it cannot find again by itself.
+@dataclass(frozen=True)
+class OfScreen(Resources, Reading, Inputs):
+    """The arguments of whatever trains again."""
 
-    Attributes
-    ----------
-    data, y, groups
-        As they were given to `screen`. Default: the recorded path.
-    classifier
-        The object that was given to `screen`, if it was not a name.
-    """
+    run: Annotated[Screen | int | str, Option("A `Screen`, a run's number, or ``last``.")] = "last"
 
-    data: Any = None
-    y: Any = None
-    groups: Any = None
-    classifier: Any = None
+
+@dataclass(frozen=True)
+class OfOrder(OfScreen):
+    classes: Annotated[Sequence[str], Option("A cascade, in order. Default: the best of the longest.")] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,14 +55,10 @@ class Retraining:
     values_digest: bytes
 
     @classmethod
-    def open(cls, run: ScreenRun, options: Mapping[str, Any], *kinds: type[Any]) -> tuple[Self, tuple[Any, ...]]:
-        """`options` are the fields of `Inputs`, `Reading` and `Resources`, and of `kinds`, which come back built."""
-        inputs, reading, resources, *own = sort_options(options, Inputs, Reading, Resources, *kinds)
-        screen = run if isinstance(run, Screen) else Screen.open(Store(resources.store), run)
-        session = Session(replace(resources, store=screen.store.path))
-        arrays = screen.store.arrays(
-            screen.run_id, "labels", "folds", "groups", "fold_groups", "feature_names", "held_out"
-        )
+    def open(cls, given: OfScreen) -> Self:
+        screen = given.run if isinstance(given.run, Screen) else Screen.open(Store(given.store), given.run)
+        inputs, session = Inputs.of(given), Session(Resources.of(given, store=screen.store.path))
+        arrays = screen.store.arrays(screen.run_id)
         if "folds" not in arrays:
             raise InputError(
                 f"Run {screen.run_id} searched a prediction table that was made elsewhere, so there is nothing to "
@@ -74,7 +66,7 @@ class Retraining:
             )
         names = np.array(screen.classes)[arrays["labels"]]
         with session.monitor.stage("Reading"):
-            dataset = _load(screen, inputs, reading, names, arrays.get("groups"))
+            dataset = _load(screen, inputs, Reading.of(given), names, arrays.get("groups"))
         values = numeric_features(dataset)[0]
         values_digest = digest(values)
         if digest(values_digest, dataset.labels, dataset.groups).hex() != screen.record["data_digest"]:
@@ -87,12 +79,14 @@ class Retraining:
         if "held_out" in arrays:
             values = values[~arrays["held_out"]]
             values_digest = digest(values)
-        job = PairJob.of(values, names, _learner(screen, inputs.classifier), arrays["folds"], screen.settings["seed"])
+        job = PairJob.of(
+            values, names, _classifier(screen, inputs.classifier), arrays["folds"], screen.settings["seed"]
+        )
         feature_names = tuple(arrays["feature_names"].tolist())
         groups = arrays.get("fold_groups", arrays.get("groups"))
         found = cls(screen, session, dataset, job, groups, feature_names, values_digest)
-        found._check_learner(inputs.classifier)
-        return found, tuple(own)
+        found._check_classifier(inputs.classifier, int(arrays.get("solver", _FIRST_SOLVER)))
+        return found
 
     @property
     def screened(self) -> list[int]:
@@ -125,17 +119,16 @@ class Retraining:
             parent_id=self.screen.run_id,
         )
 
-    def _check_learner(self, given: Any) -> None:
-        """By the key of the screen's first unit under any version of our solver; with no keys, by how it prints."""
-        pair = np.array([self.screened[:2]])
-        keys = [self.job.units(pair, self.values_digest, version + 1)[0].key for version in range(svm.VERSION)]
+    def _check_classifier(self, given: Any, solver: int) -> None:
+        """By the key of the screen's first unit, under its version of our `solver`; with no key, by how it prints."""
+        key = self.job.units(np.array([self.screened[:2]]), self.values_digest, solver)[0].key
         recorded = self.screen.settings["classifier"]
-        if None in keys:
+        if key is None:
             self.session.monitor.notice("The classifier could change unseen, so its results are not reused.")
             same = given is None or _without_addresses(str(given)) == _without_addresses(recorded)
         else:
             first = self.screen.query("SELECT key FROM run_units WHERE run_id = $1 AND pair = 0 AND repeat = 0")
-            same = any(key in keys for key in first["key"].to_pylist())
+            same = key in first["key"].to_pylist()
         if not same:
             raise InputError(
                 f"This is not the classifier of run {self.screen.run_id}, {recorded}: its parameters or its library's "
@@ -152,14 +145,13 @@ def _load(
             f"Run {screen.run_id} screened data in memory, and a run keeps no features. Give that data again with "
             "--data, or from Python as `data` and `y`."
         )
-    changes = {name: value for name, value in asdict(changed).items() if value != getattr(Reading, name)}
-    recorded = replace(Reading.split(screen.settings)[0], split_copies=False)
+    recorded = Reading.of(screen.settings, split_copies=False)
     was_array, had_source = screen.record["dataset"] == "arrays", screen.record["source"] is not None
     if (isinstance(data, np.ndarray) and not was_array) or (isinstance(data, Dataset) and had_source):
         recorded = Reading()  # its columns are already sorted out
-    reading = replace(recorded, **changes)
+    reading = replace(recorded, **changed.changed())
     if isinstance(data, np.ndarray) and data.shape[:1] == names.shape and reading == Reading():
-        inputs = replace(inputs, y=_given(inputs.y, names), groups=_given(inputs.groups, groups))
+        inputs = Inputs.of({"y": names, "groups": groups} | {k: v for k, v in vars(inputs).items() if v is not None})
     if inputs.y is not None:
         reading = replace(reading, label=changed.label)
     if inputs.groups is not None:
@@ -174,11 +166,7 @@ def _load(
         ) from None
 
 
-def _given(value: Any, otherwise: Any) -> Any:
-    return otherwise if value is None else value
-
-
-def _learner(screen: Screen, given: Any) -> Learner:
+def _classifier(screen: Screen, given: Any) -> Classifier:
     settings = screen.settings
     recorded = settings["classifier"]
     if given is None and not re.fullmatch(r"[\w.:-]+", recorded):
@@ -187,7 +175,7 @@ def _learner(screen: Screen, given: Any) -> Learner:
             "From Python, pass it again as `classifier`."
         )
     params = {name: _with_class_keys(value) for name, value in settings["params"].items()}
-    return Learner.choose(_given(given, recorded), params, settings["scale"] == "pair")
+    return Classifier.choose(recorded if given is None else given, params, settings["scale"] == "pair")
 
 
 def _with_class_keys(value: Any) -> Any:

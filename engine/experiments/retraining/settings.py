@@ -1,45 +1,18 @@
-"""The settings of the commands that train again after a screen."""
+"""What a run that trains again may need to be given."""
 
 from dataclasses import dataclass
+from typing import Annotated, Any
 
-from orderwood.errors import whole_number
-
-
-@dataclass(frozen=True)
-class PermuteSettings:
-    """
-    Attributes
-    ----------
-    permutations
-        B. No p-value can be below 1 / (1 + B).
-    max_nodes
-        The work after which the search of one permutation ends. It then counts as at least as good as the data.
-    """
-
-    permutations: int = 99
-    seed: int = 0
-    max_nodes: int = 50_000_000
-
-    def __post_init__(self) -> None:
-        whole_number("--permutations", self.permutations, 1)
-        whole_number("--seed", self.seed, 0)
-        whole_number("--max-nodes", self.max_nodes, 1)
+from orderwood.options import Option, Options
 
 
-@dataclass(frozen=True)
-class BaselineSettings:
-    """
-    Attributes
-    ----------
-    top
-        How many of the longest cascades to take, best first.
-    seed
-        Draws the nested dichotomies, and trains the self-organising map.
-    """
+@dataclass(frozen=True, kw_only=True)
+class Inputs(Options):
+    """What a run does not keep. Give only what it cannot find again by itself."""
 
-    top: int = 5
-    seed: int = 0
+    title = "Retraining"
 
-    def __post_init__(self) -> None:
-        whole_number("--top", self.top, 1)
-        whole_number("--seed", self.seed, 0)
+    data: Annotated[Any, Option("The screened data, if it is no longer where it was.", "DATA")] = None
+    y: Annotated[Any, Option("As it was given to `screen`.", flag="")] = None
+    groups: Annotated[Any, Option("As they were given to `screen`.", flag="")] = None
+    classifier: Annotated[Any, Option("The object that was given to `screen`, if it was no name.", flag="")] = None

@@ -1,1 +1,1 @@
-"""The screen, and the answers from its stored predictions."""
+"""The screen for ordinal subcascades."""

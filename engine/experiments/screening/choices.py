@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from orderwood.datasets.dataset import Dataset
 from orderwood.errors import InputError, some
-from orderwood.experiments import folds as folding
-from orderwood.experiments.folds import Folds
+from orderwood.experiments.core import folds as folding
+from orderwood.experiments.core.folds import Folds
 from orderwood.experiments.screening.pairs import PairJob
 from orderwood.experiments.screening.settings import ScreenSettings
 from orderwood.runtime.monitor import Monitor

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orderwood.errors import InputError
-from orderwood.experiments.folds import RECLASSIFIED
-from orderwood.experiments.keys import seed_from
+from orderwood.experiments.core.folds import RECLASSIFIED
 from orderwood.experiments.screening.pairs import PairJob
+from orderwood.keys import seed_from
 
 # A class with fewer samples, or groups, than this could not be cross-validated, so the holdout leaves it this many.
 _LEFT = 2

@@ -12,15 +12,16 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from orderwood.errors import OrderwoodError
-from orderwood.experiments.columns import named, table_of
-from orderwood.experiments.folds import Folds
-from orderwood.experiments.keys import digest, seed_from
-from orderwood.experiments.session import Session, Unit
-from orderwood.ordinal import svm
-from orderwood.ordinal.learners import Learner
-from orderwood.ordinal.steps import Step
+from orderwood.experiments.core.columns import named, table_of
+from orderwood.experiments.core.folds import Folds
+from orderwood.experiments.core.session import Session
+from orderwood.keys import digest, seed_from
+from orderwood.ordinal.classifiers.choice import Classifier
+from orderwood.ordinal.classifiers.steps import Step
+from orderwood.ordinal.classifiers.training import Trainer
+from orderwood.ordinal.svm import solver
 from orderwood.ordinal.table import PredictionTable, pack
-from orderwood.ordinal.training import Trainer
+from orderwood.work import Unit
 
 Spec = tuple[int, int, int]  # first class, second class, repeat
 
@@ -29,7 +30,7 @@ Spec = tuple[int, int, int]  # first class, second class, repeat
 class PairJob:
     """Trains pair classifiers. A unit's result is one row of `PredictionTable.bits`.
 
-    With `graded` it is instead the decision value of each sample of the two classes, in the order of the data.
+    With `continuous` it is instead the decision value of each sample of the two classes, in the order of the data.
     """
 
     trainer: Trainer
@@ -37,15 +38,15 @@ class PairJob:
     labels: NDArray[np.int32]
     folds: Folds
     seed: int
-    graded: bool = False
+    continuous: bool = False
 
     @classmethod
     def of(
-        cls, values: NDArray[np.floating], names: NDArray[np.str_], learner: Learner, folds: Folds, seed: int
+        cls, values: NDArray[np.floating], names: NDArray[np.str_], classifier: Classifier, folds: Folds, seed: int
     ) -> Self:
         """From each sample's class name."""
         classes, labels = np.unique(names, return_inverse=True)
-        trainer = Trainer(values, learner, 2 * int(np.median(np.bincount(labels))))
+        trainer = Trainer(values, classifier, 2 * int(np.median(np.bincount(labels))))
         return cls(trainer, tuple(classes.tolist()), labels.astype(np.int32), folds, int(seed))
 
     @cached_property
@@ -65,8 +66,8 @@ class PairJob:
         repeats, sides = [repeat for _, _, repeat in specs], (self.members[first], self.members[second])
         seeds = [self._seed(first, second, repeat) for repeat in repeats]
         with self._naming(first, second):
-            decisions = self.trainer.decisions(*sides, self.folds[repeats], seeds, self.graded)
-        results = decisions[:, np.union1d(*sides)] if self.graded else pack(decisions > svm.TIE)
+            decisions = self.trainer.decisions(*sides, self.folds[repeats], seeds, self.continuous)
+        results = decisions[:, np.union1d(*sides)] if self.continuous else pack(decisions > solver.TIE)
         return [result.tobytes() for result in results]
 
     def fit(self, one: int, other: int) -> Step:
@@ -93,9 +94,9 @@ class PairJob:
 
     def units(self, pairs: NDArray[np.int32], values_digest: bytes, version: int | None = None) -> list[Unit[Spec]]:
         """With the keys that this `version` of the solver gives them; by default the current one."""
-        learner = self.trainer.learner
-        identity, seeded = learner.identity, learner.estimator is not None
-        common = digest("decisions" if self.graded else "pair", version or svm.VERSION, values_digest, identity)
+        classifier = self.trainer.classifier
+        identity, seeded = classifier.identity, classifier.estimator is not None
+        common = digest("decisions" if self.continuous else "pair", version or solver.VERSION, values_digest, identity)
         of_class = [digest(rows, seeded and name) for rows, name in zip(self.members, self.classes, strict=True)]
         of_repeat = [digest(common, folds, seeded and (self.seed, at)) for at, folds in enumerate(self.folds)]
         return [

@@ -9,31 +9,46 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from orderwood.experiments.display import ScreenPlots
-from orderwood.experiments.run import Run
-from orderwood.experiments.screening.check import Check, check
-from orderwood.experiments.screening.imbalance import outnumbered
-from orderwood.experiments.screening.predictions import StoredPredictions
-from orderwood.experiments.screening.selection import Selection
-from orderwood.experiments.settings import sort_options
-from orderwood.ordinal.confusion import confusion_rates
-from orderwood.ordinal.filters import CascadeFilter
-from orderwood.ordinal.graph import CascadeGraph, spans
-from orderwood.ordinal.search_settings import orders
+from orderwood.datasets.reading import Reading
+from orderwood.experiments.core.display import Ax, Drawn, plot_method
+from orderwood.experiments.core.run import Run, register_kind
+from orderwood.experiments.screening import summary
+from orderwood.experiments.screening.answers.check import Check, check
+from orderwood.experiments.screening.answers.imbalance import outnumbered
+from orderwood.experiments.screening.answers.predictions import StoredPredictions
+from orderwood.experiments.screening.answers.selection import Selection
+from orderwood.experiments.screening.settings import ScreenSettings
+from orderwood.options import method_takes
+from orderwood.ordinal.cascades.confusion import confusion_rates
+from orderwood.ordinal.cascades.filters import CascadeFilter
+from orderwood.ordinal.cascades.graph import CascadeGraph, spans
+from orderwood.ordinal.cascades.trust import LEVEL
+from orderwood.ordinal.search.settings import SearchSettings, orders
 from orderwood.ordinal.table import PredictionTable
-from orderwood.ordinal.trust import LEVEL
 
+_CORRECTED = "corrected for picking the best of many orders"
 _COLUMNS = "length, classes, sensitivities, min_sensitivity"
 _BEST_FIRST = "length DESC, min_sensitivity DESC, members"
 
 
-@dataclass(frozen=True, eq=False)
-class Screen(Run, ScreenPlots):
+@dataclass(frozen=True)
+class _Graph(CascadeFilter):
+    limit: int | None = CascadeGraph.default_size
+
+
+@dataclass(frozen=True)
+class _PlotGraph(CascadeFilter):
+    ax: Ax = None
+
+
+@register_kind
+class Screen(Run):
     """The answers of a screen, read from the store. Tables are Arrow tables: ``.to_pandas()`` converts one."""
 
     kind = "screen"
     level: ClassVar[float] = LEVEL  # of the intervals
     exports = ("cascades", "trust", "counts", "pair_rates", "class_sizes")
+    option_groups = (SearchSettings, ScreenSettings, Reading)
 
     @cached_property
     def classes(self) -> tuple[str, ...]:
@@ -58,8 +73,13 @@ class Screen(Run, ScreenPlots):
         if self.settings.get("reclassify"):
             return "from the training samples themselves, so optimistic"
         if self._stored.contenders:
-            return "corrected for picking the best of many orders"
+            return _CORRECTED
         return "uncorrected for picking the best of many orders, as in any run of 0.1.0"
+
+    @property
+    def interval_notes(self) -> list[str]:
+        """The same as a sentence, unless it is the usual basis."""
+        return [] if (basis := self.interval_basis) == _CORRECTED else [f"Intervals are {basis}."]
 
     @property
     def doubt(self) -> str | None:
@@ -130,8 +150,9 @@ class Screen(Run, ScreenPlots):
         table = self._stored.table_for([np.array([order]) for order in members])
         return [confusion_rates(table, order) for order in members]
 
-    def select(self, **filters: Any) -> Selection:
-        """The cascades that meet some conditions: the fields of `CascadeFilter`.
+    @method_takes(CascadeFilter)
+    def select(self, wanted: CascadeFilter) -> Selection:
+        """The cascades that meet some conditions.
 
         Examples
         --------
@@ -139,15 +160,15 @@ class Screen(Run, ScreenPlots):
         >>> result.select(keep_sets=[["1", "3"]], longest=True).cascades()["verdict"].to_pylist()
         ['solid']
         """
-        [wanted] = sort_options(filters, CascadeFilter)
         union, difference = (
             None if run is None else Screen.open(self.store, run)._stored for run in (wanted.union, wanted.difference)
         )
         return Selection(self._stored, wanted, union, difference)
 
-    def graph(self, limit: int | None = CascadeGraph.default_size, **filters: Any) -> CascadeGraph:
-        """The graph of the first `limit` cascades that `filters` select; with none, of the longest."""
-        return self.select(**filters or {"longest": True}).graph(limit)
+    @method_takes(_Graph)
+    def graph(self, given: _Graph) -> CascadeGraph:
+        """The graph of the first `limit` cascades that the filters select; with none, of the longest."""
+        return self.select(**CascadeFilter.of(given).changed() or {"longest": True}).graph(given.limit)
 
     def pair_rates(self, classes: Sequence[str] | None = None) -> pa.Table:
         """The paper's Table 2: the share of each class that each pair classifier gives to its second class.
@@ -169,6 +190,32 @@ class Screen(Run, ScreenPlots):
     def held_out(self) -> NDArray[np.bool_] | None:
         """With a holdout: true for each sample of the data that the screen did not see."""
         return self._stored.arrays.get("held_out")
+
+    def text(self) -> str:
+        longest = summary.best_of_longest(self)
+        following = [f"Next: {self.follow_up('check', *row['classes'])}" for row in longest[:1]]
+        return "\n".join([self._text(*summary.lines(self, longest)), *following])
+
+    def listing(self, rows: Sequence[dict[str, Any]]) -> str:
+        """Rows of a selection's cascades, as ``orderwood cascades`` prints them."""
+        return summary.listing(rows, long=True)
+
+    @method_takes(_PlotGraph)
+    def plot_graph(self, given: _PlotGraph) -> Drawn:
+        """The graph of the first eight cascades that the filters select; with none, of the longest."""
+        return self._plot("graph", given.ax, **CascadeFilter.of(given).changed())
+
+    def plot_confusion(self, ax: Ax = None, *, order: Sequence[str] | None = None) -> Drawn:
+        """The extended confusion table of `order`, or of the best of the longest cascades."""
+        return self._plot("best_confusion", ax, order)
+
+    plot_lengths = plot_method("lengths", "The best minimal sensitivity at each length.")
+    plot_intervals = plot_method(
+        "intervals", "The first cascades, with their intervals and the repeats that they pass."
+    )
+    plot_cascades = plot_method("cascades", "A heat map of the first cascades by class.")
+    plot_pairs = plot_method("pairs", "A heat map of each pair classifier's sensitivity for its own two classes.")
+    plot_predictions = plot_method("predictions", "A heat map of the prediction table.")
 
     @cached_property
     def _stored(self) -> StoredPredictions:

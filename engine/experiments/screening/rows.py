@@ -7,14 +7,14 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from orderwood.experiments.columns import named, table_of
-from orderwood.experiments.derived import Write
-from orderwood.experiments.screening.passing import Block
-from orderwood.ordinal.contenders import Contenders, sensitivities
-from orderwood.ordinal.orders import best_first
-from orderwood.ordinal.search_settings import Cascades, LengthCount
+from orderwood.experiments.core.columns import named, table_of
+from orderwood.experiments.core.derived import Write
+from orderwood.experiments.screening.answers.passing import Scored
+from orderwood.ordinal.cascades.contenders import Contenders, sensitivities
+from orderwood.ordinal.cascades.orders import best_first
+from orderwood.ordinal.cascades.trust import Evidence
+from orderwood.ordinal.search.settings import Cascades, LengthCount
 from orderwood.ordinal.table import PredictionTable, pack
-from orderwood.ordinal.trust import Evidence
 from orderwood.storage.writer import RunWriter
 
 # How many cascades of each length have their trust stored for SQL, so that its cost does not grow with --keep.
@@ -27,19 +27,19 @@ class CascadeWriter:
 
     def __init__(self, write: Write, evidence: Evidence) -> None:
         self.write, self.evidence = write, evidence
-        self._best: dict[int, Block] = {}
+        self._best: dict[int, Scored] = {}
         self._contenders = Contenders(evidence)
 
     def add(self, found: Cascades) -> None:
         if not len(found.members):
             return
         members, by_class = found.members.astype(np.uint16), sensitivities(self.evidence.table, found)
-        block = Block(members, by_class.min(axis=1))
+        block = Scored(members, by_class.min(axis=1))
         self._contenders.add(members.shape[1], block.scores)
         self._write("kept_cascades", members, {"sensitivities": by_class, "min_sensitivity": block.scores})
         if (best := self._best.get(members.shape[1])) is not None:
             rivals = block.only(block.scores >= (best.scores[-1] if len(best.scores) == TRUSTED else 0))
-            block = Block.join([best, rivals])
+            block = Scored.join([best, rivals])
         self._best[members.shape[1]] = block.only(best_first(*block, TRUSTED))
 
     def finish(self, counts: list[LengthCount], threshold: float) -> None:

@@ -1,8 +1,8 @@
 """The screen: train the pair classifiers, search their prediction table, and store what passes."""
 
 import math
-from dataclasses import asdict, replace
-from typing import Any
+from dataclasses import asdict, dataclass, field, replace
+from typing import Annotated, Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,42 +12,50 @@ from orderwood import capacity, datasets
 from orderwood.datasets.dataset import Dataset
 from orderwood.datasets.reading import Reading
 from orderwood.errors import InputError, counted, some
-from orderwood.experiments import folds as folding
-from orderwood.experiments.derived import Write
-from orderwood.experiments.folds import Folds
-from orderwood.experiments.keys import digest
+from orderwood.experiments.core import folds as folding
+from orderwood.experiments.core.derived import Write
+from orderwood.experiments.core.folds import Folds
+from orderwood.experiments.core.session import Session
+from orderwood.experiments.core.settings import Groups, Resources
 from orderwood.experiments.screening import holdout
+from orderwood.experiments.screening.answers.predictions import HOLDOUT, SCREEN, only
 from orderwood.experiments.screening.choices import choose_classes, choose_folds, numeric_features
 from orderwood.experiments.screening.pairs import PairJob, places, train_table
-from orderwood.experiments.screening.predictions import HOLDOUT, SCREEN, only
 from orderwood.experiments.screening.result import Screen
 from orderwood.experiments.screening.rows import CascadeWriter, write_classes, write_part
 from orderwood.experiments.screening.settings import ScreenSettings
-from orderwood.experiments.session import UNIT_BYTES, Session
-from orderwood.experiments.settings import Resources, sort_options
-from orderwood.ordinal import search as walk
-from orderwood.ordinal.brought import table_from_predictions
-from orderwood.ordinal.learners import Learner
-from orderwood.ordinal.search_bits import working_bytes
-from orderwood.ordinal.search_settings import SearchSettings
+from orderwood.keys import digest
+from orderwood.options import Option, takes
+from orderwood.ordinal.cascades.trust import Evidence, independent_samples
+from orderwood.ordinal.classifiers.choice import Classifier
+from orderwood.ordinal.classifiers.training import Trainer
+from orderwood.ordinal.external import table_from_predictions
+from orderwood.ordinal.search import rounds
+from orderwood.ordinal.search.bits import working_bytes
+from orderwood.ordinal.search.settings import SearchSettings
+from orderwood.ordinal.svm import solver
 from orderwood.ordinal.table import PredictionTable
-from orderwood.ordinal.training import Trainer
-from orderwood.ordinal.trust import Evidence, independent_samples
 from orderwood.runtime.monitor import Monitor
+from orderwood.work import UNIT_BYTES
 
 
-def screen(data: Any, y: ArrayLike | None = None, *, groups: ArrayLike | None = None, **options: Any) -> Screen:
+@dataclass(frozen=True)
+class _Screen(Resources, Reading, ScreenSettings, SearchSettings):
+    data: Annotated[Any, Option("A path, a bundled set's name, an array, a sparse matrix or a data frame.")]
+    y: Annotated[ArrayLike | None, Option("Each sample's class, or the name of their column.")] = None
+    groups: Groups = field(default=None, kw_only=True)
+
+
+@dataclass(frozen=True)
+class _Search(Resources, SearchSettings):
+    labels: Annotated[ArrayLike, Option("Each sample's class.")]
+    pairs: Annotated[ArrayLike, Option("``(pairs, 2)``: the two classes of each classifier.")]
+    predicts_second: Annotated[ArrayLike, Option("``(pairs, [repeats,] samples)``: true where it said the second.")]
+
+
+@takes(_Screen)
+def screen(given: _Screen) -> Screen:
     """Find the subsets of classes that lie in an order in feature space.
-
-    Parameters
-    ----------
-    data
-        A path, the name of a bundled data set, an array, a sparse matrix or a data frame, with samples in rows.
-    y, groups
-        Each sample's class, and its group, unless `data` has them as columns.
-    **options
-        The options of ``orderwood screen``: the fields of `SearchSettings`, `ScreenSettings`, `Reading` and
-        `Resources`.
 
     Examples
     --------
@@ -55,11 +63,11 @@ def screen(data: Any, y: ArrayLike | None = None, *, groups: ArrayLike | None = 
     >>> result.longest()["classes"][0].as_py()
     ['6', '1', '5', '9', '3']
     """
-    wanted, settings, reading, resources = sort_options(options, SearchSettings, ScreenSettings, Reading, Resources)
-    session = Session(resources)
-    learner = Learner.choose(settings.classifier, settings.params, settings.scale == "pair")
+    wanted, settings, reading = SearchSettings.of(given), ScreenSettings.of(given), Reading.of(given)
+    session = Session(given)
+    classifier = Classifier.choose(settings.classifier, settings.params, settings.scale == "pair")
     with session.monitor.stage("Reading"):
-        dataset = datasets.load(data, y, task="classes", reading=reading, groups=groups)
+        dataset = datasets.load(given.data, given.y, task="classes", reading=reading, groups=given.groups)
     assert dataset.labels is not None
     values, feature_names = numeric_features(dataset)
     for text in dataset.notices:
@@ -72,14 +80,16 @@ def screen(data: Any, y: ArrayLike | None = None, *, groups: ArrayLike | None = 
     rows = slice(None) if held is None else ~held
     own_groups = None if grouped.groups is None else grouped.groups[rows]
     folds = _screened_folds(grouped, rows, settings, session.monitor)
-    job = PairJob.of(values[rows], dataset.labels[rows], learner, folds, settings.seed)
+    job = PairJob.of(values[rows], dataset.labels[rows], classifier, folds, settings.seed)
     for text in _caveats(job.trainer, settings):
         session.monitor.notice(text)
     screened = choose_classes(job, settings.classes, session.monitor)
     _check_size(np.bincount(job.labels)[screened], folds.shape, wanted, job.memory + job.trainer.shared_bytes)
 
     values_digest = digest(values)
-    columns = {name: column for name, column in (("label", y), ("group", groups)) if isinstance(column, str)}
+    columns = {
+        name: column for name, column in (("label", given.y), ("group", given.groups)) if isinstance(column, str)
+    }
     with session.recording(
         "screen",
         dataset.name,
@@ -88,7 +98,7 @@ def screen(data: Any, y: ArrayLike | None = None, *, groups: ArrayLike | None = 
         schema=dataset.schema,
         data_digest=digest(values_digest, dataset.labels, dataset.groups),
     ) as writer:
-        writer.write_arrays(folds=folds, feature_names=feature_names)
+        writer.write_arrays(folds=folds, feature_names=feature_names, solver=solver.VERSION)
         if dataset.groups is not None:
             writer.write_arrays(groups=dataset.groups[rows])
         if own_groups is not None and grouped.groups is not dataset.groups:
@@ -102,23 +112,11 @@ def screen(data: Any, y: ArrayLike | None = None, *, groups: ArrayLike | None = 
     return Screen(session.store, session.run_id)
 
 
-def search(labels: ArrayLike, pairs: ArrayLike, predicts_second: ArrayLike, **options: Any) -> Screen:
-    """Screen a prediction table that was made elsewhere.
-
-    Parameters
-    ----------
-    labels
-        Each sample's class.
-    pairs
-        ``(pairs, 2)``: the two classes of each classifier.
-    predicts_second
-        ``(pairs, samples)`` or ``(pairs, repeats, samples)``: true where a classifier said its second class.
-    **options
-        The fields of `SearchSettings` and `Resources`.
-    """
-    wanted, resources = sort_options(options, SearchSettings, Resources)
-    session = Session(resources)
-    table = table_from_predictions(labels, pairs, predicts_second)
+@takes(_Search)
+def search(given: _Search) -> Screen:
+    """Screen a prediction table that was made elsewhere."""
+    wanted, session = SearchSettings.of(given), Session(given)
+    table = table_from_predictions(given.labels, given.pairs, given.predicts_second)
     _check_size(table.sizes[table.screened], (table.repeats, len(table.labels)), wanted)
     data_digest = digest(table.classes, table.labels, table.pairs, table.bits)
     with session.recording("screen", "prediction table", asdict(wanted), data_digest=data_digest):
@@ -128,11 +126,11 @@ def search(labels: ArrayLike, pairs: ArrayLike, predicts_second: ArrayLike, **op
 
 
 def _caveats(trainer: Trainer, settings: ScreenSettings) -> list[str]:
-    learner, notices = trainer.learner, []
-    if trainer.has_missing and not learner.fills_itself:
+    classifier, notices = trainer.classifier, []
+    if trainer.has_missing and not classifier.fills_itself:
         missing = int(np.isnan(trainer.values).sum())
         notices.append(f"Missing values ({missing:,}) are filled, in each fold, with the mean of the training rows.")
-    if learner.identity is None:
+    if classifier.identity is None:
         notices.append("The classifier holds code or state that could change unseen, so its results are not reused.")
     if settings.reclassify:
         notices.append("Reclassification scores the training samples themselves, so its sensitivities are optimistic.")
@@ -202,7 +200,7 @@ def _search_and_store(session: Session, evidence: Evidence, wanted: SearchSettin
     def work(write: Write) -> None:
         cascades = CascadeWriter(write, evidence)
         with session.monitor.stage("Searching") as report:
-            counts = walk.search(table, wanted, cascades.add, session.runtime.map, report)
+            counts = rounds.search(table, wanted, cascades.add, session.runtime.map, report)
         with session.monitor.stage("Judging the best cascades"):
             cascades.finish(counts, wanted.threshold)
         if counts:

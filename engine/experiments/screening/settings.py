@@ -1,58 +1,67 @@
 """How a screen trains its pair classifiers."""
 
-import os
+import ast
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Real
-from pathlib import Path
-from typing import Any, ClassVar
+from typing import Annotated, Any
 
 from numpy.typing import ArrayLike
 
+from orderwood.datasets.reading import File
 from orderwood.errors import InputError, whole_number
-from orderwood.ordinal.learners import LINEAR_SVM, NAMED
+from orderwood.options import Option, Options, Seed
+from orderwood.ordinal.classifiers.choice import LINEAR_SVM, NAMED
 
 
-@dataclass(frozen=True)
-class ScreenSettings:
-    """
-    Attributes
-    ----------
-    classes
-        Screen only these classes; the others are external. Default: all.
-    repeats, folds
-        Repeated stratified cross-validation. `folds` may also be each sample's fold, with a column for each repeat.
-    folds_file, leave_one_out, reclassify
-        Other ways to hold samples out; `reclassify` holds none out.
-    holdout
-        The share of each class to set aside before the screen, on which its cascades are then scored.
-    classifier, params
-        A name, an import path or a scikit-learn classifier, and parameters to set on it.
-    scale
-        ``none``, or ``pair`` to standardise the features on each classifier's training rows.
-    """
+def _parameter(text: str) -> tuple[str, Any]:
+    name, equals, value = (part.strip() for part in text.partition("="))
+    if not equals:
+        raise InputError(f"--param takes NAME=VALUE, such as C=10, not {text!r}.")
+    try:
+        return name, ast.literal_eval({"true": "True", "false": "False"}.get(value, value))
+    except (ValueError, SyntaxError):
+        return name, value
 
-    classifier_names: ClassVar[tuple[str, ...]] = (LINEAR_SVM, *NAMED)
 
-    classes: Sequence[str] = ()
-    repeats: int = 10
-    folds: int | ArrayLike = 10
-    folds_file: str | os.PathLike[str] | None = None
-    leave_one_out: bool = False
-    reclassify: bool = False
-    holdout: float | None = None
-    seed: int = 0
-    classifier: Any = LINEAR_SVM
-    params: Mapping[str, Any] = field(default_factory=dict)
-    scale: str = "none"
+_PARAMS = Option(
+    "A parameter to set on the classifier. In Python, a dict.",
+    "NAME=VALUE",
+    "--param",
+    typed=list[str],
+    parse=lambda texts: dict(map(_parameter, texts or ())),
+    spell=lambda params: [f"{name}={value!r}" for name, value in params.items()],
+)
+_CLASSIFIER = Option(f"{', '.join([LINEAR_SVM, *NAMED])}, or a scikit-learn classifier's import path.", "NAME")
+_FOLDS = Option("The folds of each repeat. In Python, also an array of samples by repeats.", "N", typed=int)
+_SCALE = Option("`pair` standardises the features on each classifier's training rows.", choices=("none", "pair"))
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScreenSettings(Options):
+    """How a screen trains its pair classifiers."""
+
+    title = "Training"
+
+    classes: Annotated[
+        Sequence[str], Option("Screen only these classes; the others are external.", "NAME", "--class")
+    ] = ()
+    repeats: Annotated[int, Option("The repeats of the stratified cross-validation.", "N", least=1)] = 10
+    folds: Annotated[int | ArrayLike, _FOLDS] = 10
+    folds_file: Annotated[
+        File, Option("Folds: a row for each sample, a column for each repeat.", "FILE", path=True)
+    ] = None
+    leave_one_out: Annotated[bool, Option("Hold out one sample, or group, at a time.")] = False
+    reclassify: Annotated[bool, Option("Train and score on all samples.")] = False
+    holdout: Annotated[float | None, Option("Set this share aside, and score the cascades on it.", "FRACTION")] = None
+    seed: Seed = 0
+    classifier: Annotated[Any, _CLASSIFIER] = LINEAR_SVM
+    params: Annotated[Mapping[str, Any], _PARAMS] = field(default_factory=dict)
+    scale: Annotated[str, _SCALE] = "none"
 
     def __post_init__(self) -> None:
-        names = [self.classes] if isinstance(self.classes, str) else () if self.classes is None else self.classes
-        object.__setattr__(self, "classes", tuple(str(name).strip() for name in names))
-        if self.folds_file is not None:
-            object.__setattr__(self, "folds_file", str(Path(self.folds_file).expanduser().absolute()))
-        whole_number("--repeats", self.repeats, 1)
-        whole_number("--seed", self.seed, 0)
+        super().__post_init__()
+        self._set(classes=tuple(str(name).strip() for name in self.classes))
         if not self.folds_given:
             whole_number("--folds", self.folds, 2)
         if self.folds_given + (self.folds_file is not None) + self.leave_one_out + self.reclassify > 1:
@@ -61,8 +70,6 @@ class ScreenSettings:
             raise InputError(
                 f"--holdout is a share of the samples, between 0 and 1, such as 0.3, not {self.holdout!r}."
             )
-        if self.scale not in ("none", "pair"):
-            raise InputError(f"--scale must be none or pair, not {self.scale!r}.")
 
     @property
     def folds_given(self) -> bool:

@@ -5,15 +5,16 @@ import numpy as np
 import pytest
 from sklearn.metrics import average_precision_score
 
+from orderwood import Session
 from orderwood.errors import InputError
 from orderwood.estimators.forests import HierarchicalClassifier
-from orderwood.experiments.comparing import units as forest_units
 from orderwood.experiments.comparing.compare import compare
 from orderwood.experiments.comparing.result import Comparison
 from orderwood.experiments.describe import describe
 from orderwood.hierarchy.dag import Hierarchy
-from orderwood.hierarchy.decompositions import ALGORITHMS
-from orderwood.hierarchy.forest_settings import ForestSettings
+from orderwood.hierarchy.forest.settings import ForestSettings
+from orderwood.hierarchy.learners.decompositions import ALGORITHMS
+from orderwood.hierarchy.learners.protocol import learner_named
 from orderwood.storage.store import Store
 from support.hierarchies import random_task, write_harff
 
@@ -170,8 +171,8 @@ def test_a_test_file_gets_what_the_estimators_predict(tmp_path):
 
 def test_the_order_of_arrival_does_not_matter(monkeypatch, tmp_path):
     expected = run(trees=20)
-    train = forest_units.Session.train
-    monkeypatch.setattr(forest_units.Session, "train", lambda *given: reversed(list(train(*given))))
+    train = Session.train
+    monkeypatch.setattr(Session, "train", lambda *given, report: reversed(list(train(*given, report))))
     found = run(trees=20, store=tmp_path / "other.duckdb")
     assert found.confidence_table().equals(expected.confidence_table())
     assert found.gaps().equals(expected.gaps())
@@ -255,10 +256,8 @@ def test_packed_sums_come_back_whole():
     generator = np.random.default_rng(0)
     sums = generator.integers(2**40, size=(301, 17)) * (generator.random((301, 17)) < 0.1)
     for matrix in (sums, 0 * sums):
-        packed = forest_units.pack(matrix, 1.5)
-        unpacked, seconds = forest_units.unpack(packed)
-        assert np.array_equal(unpacked, matrix)
-        assert seconds == 1.5
+        packed = learner_named("baseline").pack(matrix)
+        assert np.array_equal(learner_named("baseline").unpack(packed), matrix)
         assert len(packed) < matrix.nbytes / 10
 
 

@@ -7,7 +7,7 @@ from orderwood import datasets
 from orderwood.experiments.comparing.compare import compare
 from orderwood.experiments.describe import describe
 from orderwood.experiments.models.hierarchy import fit
-from orderwood.hierarchy.measures import Curve
+from orderwood.hierarchy.measures.scores import Curve
 
 GO_ROOTS = ["GO0003674", "GO0005575", "GO0008150"]
 

@@ -6,8 +6,8 @@ from sklearn.metrics import roc_auc_score
 
 import orderwood
 from orderwood.errors import InputError
-from orderwood.experiments.folds import draw, stratify
-from orderwood.hierarchy.measures import Curve
+from orderwood.experiments.core.folds import draw, stratify
+from orderwood.hierarchy.measures.scores import Curve
 
 X = np.random.default_rng(0).normal(size=(90, 4))
 PATHS = [f"all/{'ab'[row % 2]}/{row % 6}" for row in range(90)]

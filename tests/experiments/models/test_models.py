@@ -9,7 +9,7 @@ import pytest
 from orderwood import fit, load_model
 from orderwood.errors import InputError, OrderwoodError
 from orderwood.estimators.forests import HierarchicalClassifier
-from orderwood.hierarchy.decompositions import ALGORITHMS
+from orderwood.hierarchy.learners.decompositions import ALGORITHMS
 from support.hierarchies import random_task, write_harff
 
 TASK, X = random_task(3, labels=10, examples=80)

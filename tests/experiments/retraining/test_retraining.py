@@ -11,8 +11,8 @@ from sklearn.svm import SVC
 import orderwood
 from orderwood.datasets import generate
 from orderwood.errors import InputError
-from orderwood.experiments.retraining.reopen import Retraining
-from orderwood.ordinal import svm
+from orderwood.experiments.retraining.reopen import OfScreen, Retraining
+from orderwood.ordinal.svm import solver
 
 DATA = generate.line(3, 12, 3, spacing=2)
 ORDER = list(dict.fromkeys(DATA.labels.tolist()))
@@ -24,7 +24,7 @@ def screened(data=FRAME, y="stage", **options):
 
 
 def reopened(screen, **options):
-    return Retraining.open(screen, options)[0]
+    return Retraining.open(OfScreen(screen, **options))
 
 
 def test_a_file_is_found_again_and_refused_once_it_is_changed(tmp_path):
@@ -61,12 +61,12 @@ def test_a_classifier_object_must_be_given_again_and_be_the_same(steps):
     with pytest.raises(InputError, match="not the classifier of run 1"):
         reopened(screen, data=FRAME, classifier=make_pipeline(*steps, LogisticRegression(C=3)))
     again = reopened(screen, data=FRAME, classifier=make_pipeline(*steps, LogisticRegression(C=2)))
-    assert again.job.trainer.learner.estimator[-1].C == 2
+    assert again.job.trainer.classifier.estimator[-1].C == 2
 
 
 def test_a_named_classifier_comes_back_with_its_parameters():
     screen = screened(classifier="logistic-regression", params={"class_weight": {0: 1, 1: 2}})
-    assert reopened(screen, data=FRAME).job.trainer.learner.estimator.class_weight == {0: 1, 1: 2}
+    assert reopened(screen, data=FRAME).job.trainer.classifier.estimator.class_weight == {0: 1, 1: 2}
 
 
 def test_a_brought_table_has_nothing_to_train():
@@ -132,5 +132,5 @@ def test_features_need_a_linear_classifier_and_a_real_order():
 def test_a_screen_of_an_earlier_solver_can_be_trained_again(classifier, monkeypatch):
     screen = orderwood.screen("line", classifier=classifier, repeats=1, folds=2, ray="off")
     expected = orderwood.fit_cascade(screen).predict("line")
-    monkeypatch.setattr(svm, "VERSION", svm.VERSION + 1)
+    monkeypatch.setattr(solver, "VERSION", solver.VERSION + 1)
     assert orderwood.fit_cascade(screen).predict("line") == expected

@@ -8,7 +8,7 @@ from scipy.stats import beta
 
 import orderwood
 from orderwood.errors import InputError
-from orderwood.ordinal.trust import interval, repeat_hits
+from orderwood.ordinal.cascades.trust import interval, repeat_hits
 
 
 @pytest.fixture

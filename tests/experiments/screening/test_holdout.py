@@ -4,7 +4,7 @@ from sklearn.svm import SVC
 
 import orderwood
 from orderwood.experiments.screening.holdout import split
-from orderwood.ordinal.trust import interval
+from orderwood.ordinal.cascades.trust import interval
 
 OPTIONS = {"repeats": 2, "folds": 3, "ray": "off"}
 

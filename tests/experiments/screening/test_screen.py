@@ -15,8 +15,9 @@ from sklearn.svm import SVC
 from sklearn.tree import ExtraTreeClassifier
 
 import orderwood
-from orderwood.experiments import session
-from orderwood.ordinal import search, svm
+from orderwood.experiments.core import session
+from orderwood.ordinal.search import rounds as search
+from orderwood.ordinal.svm import solver
 from support.commands import answers
 
 
@@ -206,9 +207,9 @@ def test_a_data_frame_and_a_brought_table_give_what_arrays_give():
     assert found(screen(pd.DataFrame(values, columns=list("abc")).assign(stage=labels), label="stage")) == found(result)
     table = result.prediction_table()
     says = [table.flows_on(first, second) for first, second in table.pairs]
-    brought = orderwood.search(labels, table.pairs, says, ray="off")
-    assert found(brought) == found(result)
-    assert (brought.prediction_table().bits == table.bits).all()
+    external = orderwood.search(labels, table.pairs, says, ray="off")
+    assert found(external) == found(result)
+    assert (external.prediction_table().bits == table.bits).all()
 
 
 def test_pair_rates_are_the_shares_given_to_the_second_class():
@@ -253,7 +254,7 @@ def test_esl_gives_the_sixty_of_orions_manual(reference, tmp_path, monkeypatch):
     options = {"label": "score", "folds_file": folds, "scale": "pair", "threshold": 0.6}
     result = screen(data, **options)
     # 1% of these decisions are exactly zero, and rounding sends ORION's either way. All others must agree.
-    monkeypatch.setattr(svm, "TIE", -svm.TIE)
+    monkeypatch.setattr(solver, "TIE", -solver.TIE)
     table = result.prediction_table()
     mirrored = screen(data, **options, store=tmp_path / "mirrored.duckdb").prediction_table()
     assert np.unpackbits(table.bits ^ mirrored.bits).mean() == pytest.approx(0.01, abs=0.001)

@@ -1,0 +1,1 @@
+"""A screen's cascades beside other architectures."""

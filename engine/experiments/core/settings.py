@@ -1,0 +1,24 @@
+"""Where and how an experiment runs. Nothing here changes its answer."""
+
+import os
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from orderwood.options import Option, Options
+
+StorePath = str | os.PathLike[str] | None
+Progress = Annotated[bool, Option("Show progress and notices on standard error, not in the logger.", flag="")]
+Groups = Annotated[Any, Option("Each sample's group, or their column. A group stays in one fold, and counts as one.")]
+_RAY = Option("Where the work runs. `auto` moves to a local Ray once that pays.", "auto|off|local|HOST:PORT")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Resources(Options):
+    """None of these changes an answer."""
+
+    title = "Computing"
+
+    store: Annotated[StorePath, Option("The store. Default: ORDERWOOD_STORE, else ./orderwood.duckdb.", "PATH")] = None
+    ray: Annotated[str, _RAY] = "auto"
+    workers: Annotated[int | None, Option("At most this many workers. Default: one for each core.", "N")] = None
+    progress: Progress = False

@@ -1,0 +1,1 @@
+"""The features that drive a cascade."""

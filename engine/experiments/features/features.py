@@ -1,0 +1,77 @@
+"""Which features drive each step of a linear cascade."""
+
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from orderwood.errors import InputError
+from orderwood.experiments.core.folds import RECLASSIFIED
+from orderwood.experiments.features.result import CascadeFeatures
+from orderwood.experiments.retraining.reopen import OfOrder, Retraining
+from orderwood.experiments.screening.pairs import PairJob, Spec
+from orderwood.keys import digest
+from orderwood.options import takes
+from orderwood.ordinal.svm.standardise import Standardiser
+
+
+@takes(OfOrder)
+def features(given: OfOrder) -> CascadeFeatures:
+    """Train each step of a linear cascade on all samples of its two classes, and rank the features by their effect.
+
+    Examples
+    --------
+    >>> orderwood.features(orderwood.screen("line", repeats=1)).weights(top=2).num_rows
+    14
+    """
+    parent = Retraining.open(given)
+    [order] = parent.orders(given.classes)
+    job = parent.job
+    pairs = _Weighing(job.trainer, job.classes, job.labels, np.full_like(job.folds[:1], RECLASSIFIED), job.seed)
+    steps = list(pairwise(order))
+    units = [
+        unit._replace(key=unit.key and digest("weights", unit.key))
+        for unit in pairs.units(np.sort(steps, axis=1), parent.values_digest)
+    ]
+    with parent.recording("features", {"classes": parent.names(order)}) as writer:
+        with parent.session.monitor.stage("Training") as report:
+            trained = {unit.spec[:2]: result for unit, result in parent.session.train(pairs, units, report)}
+        for number, (earlier, later) in enumerate(steps, 1):
+            weights = np.frombuffer(trained[min(earlier, later), max(earlier, later)]) * (1 if earlier < later else -1)
+            writer.write("step_weights", _ranked(parent, number, earlier, later, weights))
+    return CascadeFeatures(parent.session.store, parent.session.run_id)
+
+
+class _Weighing(PairJob):
+    """A unit's result is the weights of a pair's classifier."""
+
+    def warm_up(self) -> None:
+        """Each step is trained once, so nothing is worth sharing beforehand."""
+
+    def run(self, specs: list[Spec]) -> list[bytes]:
+        [(first, second, _)] = specs
+        weights = self.fit(first, second).weights
+        if weights is None:
+            raise InputError(
+                f"{type(self.trainer.classifier.estimator).__name__} gives no weight to each feature. Screen "
+                "with a linear classifier, such as linear-svm or logistic-regression."
+            )
+        return [weights.tobytes()]
+
+
+def _ranked(parent: Retraining, number: int, earlier: int, later: int, weights: Any) -> dict[str, Any]:
+    values, members = parent.job.trainer.values, parent.job.members
+    rows = np.concatenate([members[earlier], members[later]])
+    centred = Standardiser.fit(values, rows, False).apply(values, rows)
+    before, after = np.split(centred, [len(members[earlier])])
+    effects, gaps = weights * centred.std(axis=0, ddof=1), weights * (after.mean(axis=0) - before.mean(axis=0))
+    best = np.argsort(-np.abs(effects), kind="stable")
+    step = {"step": number, "earlier_class": parent.job.classes[earlier], "later_class": parent.job.classes[later]}
+    return {name: [value] * len(best) for name, value in step.items()} | {
+        "rank": 1 + np.arange(len(best)),
+        "feature": [parent.feature_names[at] for at in best],
+        # Adding 0 turns -0.0 into 0.0.
+        "effect": effects[best] + 0.0,
+        "share": gaps[best] / gaps.sum() + 0.0 if gaps.sum() > 0 else [None] * len(best),
+        "weight": weights[best] + 0.0,
+    }

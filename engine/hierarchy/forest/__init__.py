@@ -1,0 +1,1 @@
+"""Random forests of predictive clustering trees."""

@@ -1,0 +1,1 @@
+"""The hierarchical algorithms, behind one protocol."""

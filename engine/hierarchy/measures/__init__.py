@@ -1,0 +1,1 @@
+"""Measures of any confidences against the truth, and their intervals."""

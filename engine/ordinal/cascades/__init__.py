@@ -1,0 +1,1 @@
+"""Cascade analysis: what can be said of given orders."""

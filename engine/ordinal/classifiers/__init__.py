@@ -1,0 +1,1 @@
+"""Pair classifiers, and the architectures that join them."""

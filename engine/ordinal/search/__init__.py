@@ -1,0 +1,1 @@
+"""The exact search of a prediction table for passing cascades."""

@@ -1,0 +1,200 @@
+"""A block-pivoting solver for the linear SVM on a Gram matrix, for pairs with more features than samples.
+
+With Q_ij = y_i y_j x_i . x_j and r = Q alpha + y b - margins, the optimum has y . alpha = 0, and each row is at zero
+(alpha = 0, r >= 0), free (r = 0) or at cost (alpha = C, r <= 0). Given the states, that is a linear system. It is
+solved once for a base set of states, as a tableau of how the solution responds to each row. A fold differs from the
+base in few rows, so its system is only that small. All rows in a wrong state change at once, until none is.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from orderwood.jit.options import Floats, Ints, summing_kernel, summing_step
+from orderwood.ordinal.svm.kernels import SLACK, add_scaled, bias_shift, dot, fill
+
+AT_ZERO, FREE, AT_COST, ABSENT = range(4)
+_ROUNDS = 60
+_TRUSTED = 1e-8
+
+
+class Tableau(NamedTuple):
+    """A row that is free in `states` has the input -r and the output alpha; any other has the input alpha and the
+    output r. The last output is the bias. ``outputs + changes of the inputs @ response`` are the new outputs."""
+
+    states: Ints
+    response: Floats
+
+    @classmethod
+    def build(cls, products: Floats, signs: Floats, states: Ints) -> "Tableau":
+        rows = len(signs)
+        bordered = np.zeros((rows + 1, rows + 1))
+        bordered[:rows, :rows], bordered[rows, :rows], bordered[:rows, rows] = products, signs, signs
+        solved = np.append(np.flatnonzero(states == FREE), rows)
+        coupling = bordered[solved]
+        inverse = np.linalg.inv(coupling[:, solved])
+        reaction = inverse @ coupling
+        response = bordered - coupling.T @ reaction
+        reaction[:, solved] = inverse
+        response[solved], response[:, solved] = -reaction, -reaction.T
+        return cls(states, response[:rows])
+
+    def outputs(self, margins: Floats, cost: float) -> Floats:
+        """For each row of `margins`. At alpha = 0 and b = 0, r is minus the margin."""
+        free = self.states == FREE
+        outputs = np.where(free, -margins, cost * (self.states == AT_COST)) @ self.response
+        outputs[:, :-1] -= margins * ~free
+        return outputs
+
+
+class Scratch(NamedTuple):
+    states: Ints
+    turned: Ints  # the rows whose input and output have changed roles
+    system: Floats
+    inputs: Floats
+    outputs: Floats
+    alpha: Floats
+    residual: Floats
+
+    @classmethod
+    def allocate(cls, rows: int) -> "Scratch":
+        states, turned = np.empty((2, rows), np.int64)
+        inputs, alpha, residual = np.empty((3, rows))
+        return cls(states, turned, np.empty((rows, rows)), inputs, np.empty(rows + 1), alpha, residual)
+
+
+@summing_step
+def _solve_symmetric(system: Floats, size: int, values: Floats, scaled: Floats) -> None:
+    """values <- system^-1 values by L D L^T, from the lower triangle, which needs no pivoting in this order."""
+    for line in range(size):
+        entries = system[line]
+        for at in range(line):
+            scaled[at] = entries[at] - dot(scaled, system[at], at)
+            entries[at] = scaled[at] * system[at, at]
+        entries[line] = 1 / (entries[line] - dot(scaled, entries, line))
+        values[line] -= dot(entries, values, line)
+    for line in range(size):
+        values[line] *= system[line, line]
+    for line in range(size - 1, 0, -1):
+        add_scaled(values, -values[line], system[line], line)
+
+
+@summing_step
+def _evaluate(base: Tableau, start: Floats, scratch: Scratch, cost: float) -> None:
+    """Set alpha, the residuals and the bias (the last output) for `scratch.states`, from the base's outputs."""
+    states, turned, inputs, outputs = scratch.states, scratch.turned, scratch.inputs, scratch.outputs
+    rows, size = len(states), 0
+    for at in range(rows + 1):
+        outputs[at] = start[at]
+    for row in range(rows):
+        if base.states[row] != FREE:
+            if states[row] == FREE:
+                turned[size] = row
+                size += 1
+            elif (states[row] == AT_COST) != (base.states[row] == AT_COST):
+                add_scaled(outputs, cost if states[row] == AT_COST else -cost, base.response[row], rows + 1)
+    for row in range(rows):
+        if base.states[row] == FREE and states[row] != FREE:
+            turned[size] = row
+            size += 1
+    for line in range(size):
+        row = turned[line]
+        inputs[line] = cost * (states[row] == AT_COST) - outputs[row]
+        for at in range(line + 1):
+            scratch.system[line, at] = base.response[row, turned[at]]
+    _solve_symmetric(scratch.system, size, inputs, scratch.alpha)
+    for line in range(size):
+        add_scaled(outputs, inputs[line], base.response[turned[line]], rows + 1)
+    for row in range(rows):
+        free = states[row] == FREE
+        scratch.alpha[row] = outputs[row] if free else cost * (states[row] == AT_COST)
+        scratch.residual[row] = 0.0 if free else outputs[row]
+    for line in range(size):
+        row = turned[line]
+        if states[row] == FREE:
+            scratch.alpha[row] = cost * (base.states[row] == AT_COST) + inputs[line]
+        else:
+            scratch.residual[row] = -inputs[line]
+
+
+@summing_step
+def _right_state(state: int, alpha: float, residual: float, cost: float, tiny: float) -> int:
+    if state == FREE:
+        return AT_ZERO if alpha < -tiny else AT_COST if alpha > cost + tiny else FREE
+    if (state == AT_ZERO and residual < -SLACK) or (state == AT_COST and residual > SLACK):
+        return FREE
+    return state
+
+
+@summing_step
+def _pivot(base: Tableau, start: Floats, scratch: Scratch, cost: float, tiny: float) -> bool:
+    """Change states until all are right. Where that stops making progress, change one row a round."""
+    states = scratch.states
+    fewest, patience = len(states) + 1, 0
+    for _ in range(_ROUNDS):
+        _evaluate(base, start, scratch, cost)
+        wrong = 0
+        for row in range(len(states)):
+            right = _right_state(states[row], scratch.alpha[row], scratch.residual[row], cost, tiny)
+            if right != states[row]:
+                wrong += 1
+                if patience < 4 or wrong == 1:
+                    states[row] = right
+        if wrong == 0:
+            return True
+        fewest, patience = (wrong, 0) if wrong < fewest else (fewest, patience + 1)
+    return False
+
+
+@summing_step
+def _is_optimal(products: Floats, signs: Floats, margins: Floats, scratch: Scratch, longest: float) -> bool:
+    """Check the optimality conditions on the Gram matrix itself, and that its rounding cannot matter."""
+    alpha, residual, rows = scratch.alpha, scratch.residual, len(signs)
+    total = 0.0
+    for row in range(rows):
+        residual[row] = signs[row] * scratch.outputs[rows] - margins[row]
+    for row in range(rows):
+        if alpha[row] != 0:
+            add_scaled(residual, alpha[row], products[row], rows)
+            total += abs(alpha[row])
+    sound = 2e-16 * longest * total < _TRUSTED and abs(dot(alpha, signs, rows)) * longest < _TRUSTED
+    for row in range(rows):
+        state = scratch.states[row]
+        if state != ABSENT:
+            sound &= (state == AT_COST or residual[row] > -_TRUSTED) and (state == AT_ZERO or residual[row] < _TRUSTED)
+    return sound
+
+
+@summing_kernel
+def solve_folds(
+    products: Floats,
+    signs: Floats,
+    margins: Floats,
+    cost: float,
+    base: Tableau,
+    starts: Floats,
+    states: Ints,
+    scratch: Scratch,
+    models: Floats,
+) -> None:
+    """Solve each model from its row of `states`, which is left at the solution. `starts` are the base's outputs.
+
+    A row of `models` gets (y alpha, b), or NaN if no optimum was proven. One row of `margins` may serve them all.
+    """
+    rows, longest = len(signs), 0.0
+    for row in range(rows):
+        longest = products[row, row] if products[row, row] > longest else longest
+    tiny = SLACK / longest if SLACK / longest < SLACK * cost else SLACK * cost
+    for model in range(len(models)):
+        own = model % len(margins)
+        for row in range(rows):
+            scratch.states[row] = states[model, row]
+        solved = _pivot(base, starts[own], scratch, cost, tiny)
+        if not (solved and _is_optimal(products, signs, margins[own], scratch, longest)):
+            fill(models[model], np.nan, rows + 1)
+            continue
+        for row in range(rows):
+            models[model, row], states[model, row] = signs[row] * scratch.alpha[row], scratch.states[row]
+            if scratch.states[row] == ABSENT:
+                scratch.alpha[row] = np.nan
+        models[model, rows] = scratch.outputs[rows] + bias_shift(scratch.alpha, scratch.residual, signs, cost)

@@ -1,0 +1,54 @@
+"""What a comparison's report says."""
+
+from typing import Any
+
+from orderwood.experiments.comparing.result import Comparison
+from orderwood.reporting.comparison import plots as drawn
+from orderwood.reporting.comparison.methods import of_comparison
+from orderwood.reporting.plot import Plot
+from orderwood.reporting.text import legible
+
+MOST_LABELS = 5000
+_MOST_CHARACTERS, _PARENTS_SHOWN = 1_000_000, 3
+
+
+def plots(result: Comparison) -> list[Plot]:
+    figures = (drawn.ranking, drawn.precision_recall, drawn.roc, drawn.depth, drawn.frequency, drawn.hierarchy)
+    return [plot(result) for plot in figures]
+
+
+def finding(result: Comparison) -> dict[str, Any]:
+    """The summary, which a notebook shows too."""
+    ranking = result.ranking().to_pylist()
+    first = [row["algorithm"] for row in ranking if row["rank"] == 1]
+    headline = f"{' and '.join(first)} {'share' if first[1:] else 'has'} the highest pooled average precision"
+    return {
+        "headline": f"{headline}, {ranking[0]['pooled_ap']:.4f}.",
+        "lines": result.summary(),
+        "cautions": [],
+        "ranking": ranking,
+    }
+
+
+def contents(result: Comparison) -> dict[str, Any]:
+    labels, scores = result.labels().to_pylist(), drawn.label_precisions(result)
+    labels.sort(key=lambda row: (row["label"] not in scores, -row["positives"]))
+    titled = any(row["title"] for row in labels)
+    rows, characters = [], 0
+    for row in labels[:MOST_LABELS]:
+        parents = ", ".join(row["parents"][:_PARENTS_SHOWN]) + ", …" * (len(row["parents"]) > _PARENTS_SHOWN)
+        texts = [legible(text) for text in (row["label"], *[row["title"] or ""] * titled, parents)]
+        if (characters := characters + sum(map(len, texts))) > _MOST_CHARACTERS:
+            break
+        own = scores.get(row["label"])
+        precisions = [own and round(own[algorithm], 4) for algorithm in result.algorithms]
+        rows.append([*texts, row["depth"], row["positives"], drawn.winner(own), *precisions])
+    columns = [("Label", None), *[("Name", None)] * titled, ("Parents", None), ("Depth", 0), ("Positives", 0)]
+    columns += [("Winner", None), *((algorithm, 3) for algorithm in result.algorithms)]
+    return finding(result) | {
+        "methods": of_comparison(result),
+        "commands": [result.command],
+        "labels": len(labels),
+        "listed": len(rows),
+        "data": {"columns": [{"title": title, "digits": digits} for title, digits in columns], "rows": rows},
+    }

@@ -1,0 +1,1 @@
+"""The report of a screen and of the runs made from it."""
