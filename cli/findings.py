@@ -102,21 +102,26 @@ def graph(
     form: Annotated[Drawn, typer.Option("--format", metavar="text|dot|json", help="How to print the graph.")] = "text",
     **options: Any,
 ) -> None:
-    """Merge the longest cascades into a graph; with --maximal or a length, the cascades that those select."""
-    most = _limit(limit, None)
+    """Draw the longest progression; without one the longest cascades, or those that the filters select."""
+    most, filtered = _limit(limit, None), bool(CascadeFilter.of(options).changed())
     options["longest"] |= not any(options[name] for name in ("maximal", "length", "min_length", "max_length"))
     with _opened(run, store, hold=not options["complete"]) as screen:
-        selection = _select(screen, options)
-        caveats = selection.caveats
-        merged = selection.graph(most)
-        if most is not None and selection.exceeds(most):
-            notice(f"The graph has only the first {most:,} cascades. Raise --limit, or filter them.")
+        _print_caveats([] if filtered else screen.finding[:1], form == "text")
+        if screen.progression and not filtered:
+            merged, caveats = screen.graph(), ["--longest draws the longest cascades instead."]
+        else:
+            selection = _select(screen, options)
+            caveats, merged = selection.caveats, selection.graph(most)
+            if most is not None and selection.exceeds(most):
+                notice(f"The graph has only the first {most:,} cascades. Raise --limit, or filter them.")
     if form == "json":
         import json
 
         print(json.dumps(asdict(merged), ensure_ascii=False))
     elif form == "dot":
         say(merged.dot())
+    elif not merged.directed:
+        say(merged.text().partition("\n")[2])
     elif merged.cascades:
         say(f"{merged.text()}\n\nCascades:")
         for number, names in enumerate(merged.cascades, 1):
@@ -182,6 +187,7 @@ def _print_check(result: "Check") -> None:
     say(
         f"{held}{orderwood.Screen.level:.0%} interval {trust['lower']:.3f} to {trust['upper']:.3f}: {trust['verdict']}."
     )
+    say(result.shape_note)
     if result.doubt:
         say(result.doubt)
     if result.reverse_passes and not result.passes:

@@ -1,4 +1,4 @@
-"""`orderwood fit` and `orderwood predict`."""
+"""`orderwood fit`, `predict` and `evaluate`."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -6,27 +6,32 @@ from typing import Annotated, Any
 import typer
 
 import orderwood
-from orderwood import FitSettings, ForestSettings, Inputs, Reading, Resources
+from orderwood import FitSettings, ForestSettings, Inputs, Matching, Reading, Resources, Rooted
 from orderwood.cli.options import DataArgument, Format, FormatOption, with_options
-from orderwood.cli.output import notice, print_table
+from orderwood.cli.output import notice, print_result, print_table
 from orderwood.errors import InputError
 
 app = typer.Typer()
 
 _FEATURES_SHOWN = 10
+ModelArgument = Annotated[Path, typer.Argument(metavar="MODEL", help="A file from `orderwood fit`.")]
+TrustOption = Annotated[
+    list[str] | None, typer.Option(metavar="TYPE", help="Load this type, though it could run code. Repeatable.")
+]
 
 
 @app.command(
     epilog="Examples: `orderwood fit last 6 1 5 9 3 --output digits.model`, "
     "`orderwood fit dag --algorithm label-specialization --trees 100 --output dag.model`"
 )
-@with_options(FitSettings, ForestSettings, Inputs, Reading, Resources)
+@with_options(FitSettings, Rooted, ForestSettings, Inputs, Reading, Resources)
 def fit(
     words: Annotated[
         list[str],
         typer.Argument(
             metavar="RUN [CLASS...] | DATA...",
             help="A screen's number or `last`, and a cascade in order (default: the best of the longest). "
+            "Or the number of its tree. "
             "Or data with a hierarchy: files, which are pooled, or a name from `orderwood datasets`.",
         ),
     ],
@@ -43,8 +48,8 @@ def fit(
         options = {name: value for name, value in options.items() if not any(name in vars(group) for group in own)}
         _save_cascade(orderwood.fit_cascade(words[0], words[1:], **options), output, form)
         return
-    if options.pop("data") is not None:
-        raise InputError("--data goes with a RUN. For a hierarchical model, name the data after `fit`.")
+    if {options.pop("data"), options.pop("root")} != {None}:
+        raise InputError("--data and --root go with a RUN. For a hierarchical model, name the data after `fit`.")
     model = orderwood.fit(words, **options)
     model.save(output)
     notice(f"Wrote the {model.algorithm} model to {output}.")
@@ -55,29 +60,31 @@ def _save_cascade(model: "orderwood.CascadeModel", output: Path, form: Format) -
     import pyarrow as pa
 
     model.save(output)
-    notice(f"Wrote the cascade to {output}.")
+    notice(f"Wrote the {'tree' if model.is_tree else 'cascade'} to {output}.")
     if model.trust_options:
         notice(f"`orderwood predict` will load it only with {model.trust_options}")
-    print_table(pa.table({"position": range(1, len(model.order) + 1), "class": model.order}), form)
+    first: dict[str, Any] = {"position": range(1, len(model.order) + 1)}
+    if model.is_tree:
+        first = {"parent": [None, *(model.order[parent] for parent, _ in model.cascade.edges)]}
+    print_table(pa.table(first | {"class": model.order}), form)
 
 
 @app.command(epilog="Example: `orderwood predict digits.model new-samples.csv --format csv`")
-@with_options(Reading)
+@with_options(Matching, Reading)
 def predict(
-    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A file from `orderwood fit`.")],
+    model: ModelArgument,
     data: DataArgument,
     threshold: Annotated[
         float | None, typer.Option(metavar="X", help="List a hierarchy's labels from this confidence, one to a row.")
     ] = None,
-    trust: Annotated[
-        list[str] | None, typer.Option(metavar="TYPE", help="Load this type, though it could run code. Repeatable.")
-    ] = None,
+    trust: TrustOption = None,
     form: FormatOption = Format.TABLE,
     **options: Any,
 ) -> None:
     """Apply a model to new samples. Features are matched by name.
 
-    A cascade gives each sample a class. A hierarchical model gives, as CSV or JSON, a confidence for every label,
+    A cascade gives each sample a class and a position.
+    A hierarchical model gives, as CSV or JSON, a confidence for every label,
     and as a table the labels from 0.5.
     """
     loaded, options = orderwood.load_model(model, trusted=trust or ()), options | {"progress": True}
@@ -89,3 +96,16 @@ def predict(
         print_table(loaded.annotate(data, threshold, **options), form)
     else:
         print_table((loaded.annotate if form is Format.TABLE else loaded.predict)(data, **options), form)
+
+
+@app.command(epilog="Example: `orderwood evaluate stages.model second-cohort.csv --allow-missing`")
+@with_options(Matching, Reading, Resources)
+def evaluate(
+    model: ModelArgument,
+    data: DataArgument,
+    trust: TrustOption = None,
+    form: FormatOption = Format.TABLE,
+    **options: Any,
+) -> None:
+    """Score a model on labelled samples that it was not trained on, with intervals."""
+    print_result(orderwood.evaluate(model, data, trusted=trust or (), **options), form)

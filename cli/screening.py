@@ -1,13 +1,23 @@
 """`orderwood screen`, and the commands that train again after it."""
 
-from typing import Annotated, Any
+from pathlib import Path
+from typing import Annotated, Any, Literal
 
 import typer
 
 import orderwood
-from orderwood import BaselineSettings, Inputs, PermuteSettings, Reading, Resources, ScreenSettings, SearchSettings
+from orderwood import (
+    BaselineSettings,
+    Inputs,
+    PermuteSettings,
+    Reading,
+    Resources,
+    ScreenSettings,
+    SearchSettings,
+    TreeSettings,
+)
 from orderwood.cli.options import AFTER_A_SCREEN, DataArgument, Format, FormatOption, RunArgument, with_options
-from orderwood.cli.output import print_result, print_table, say
+from orderwood.cli.output import notice, print_result, print_table, say
 
 app = typer.Typer()
 OrderArgument = Annotated[
@@ -49,12 +59,63 @@ def features(
     top: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Features for each step. Default: 10; as CSV or JSON, all.")
     ] = None,
+    trends: Annotated[bool, typer.Option("--trends", help="As CSV or JSON, the trends and not the steps.")] = False,
     form: FormatOption = Format.TABLE,
     **options: Any,
 ) -> None:
-    """Rank the features that drive each step of a linear cascade."""
+    """Rank the features that drive each step of a linear cascade, and those that follow the whole order."""
     result = orderwood.features(run, classes or (), **options)
     if form is Format.TABLE:
         say(result.text(top))
     else:
-        print_table(result.weights(top), form)
+        print_table((result.trends if trends else result.weights)(top), form)
+
+
+@app.command(
+    rich_help_panel=AFTER_A_SCREEN, epilog="Examples: `orderwood tree last --root 0`, `orderwood tree branching`"
+)
+@with_options(TreeSettings, Reading, Resources)
+def tree(
+    data: Annotated[str, typer.Argument(metavar="RUN|DATA", help="A screen's number or `last`; or data.")] = "last",
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Also write a figure, DOT or the edges.")
+    ] = None,
+    form: Annotated[
+        Literal["table", "text", "csv", "json", "dot"],
+        typer.Option("--format", metavar="table|csv|json|dot", help="How to print the tree."),
+    ] = "table",
+    **options: Any,
+) -> None:
+    """Join all the classes into a tree, and say which of its stretches are progressions. Nothing is trained."""
+    result = orderwood.tree(data, **options)
+    if form == "dot":
+        say(result.dot())
+    else:
+        print_result(result, Format.TABLE if form == "text" else Format(form))
+    _write(result, output)
+
+
+@app.command(rich_help_panel=AFTER_A_SCREEN, epilog="Example: `orderwood positions last --output placed.h5ad`")
+@with_options(Inputs, Reading, Resources)
+def positions(
+    run: Annotated[
+        str, typer.Argument(metavar="RUN", help="A screen's number, `last`, or its tree's number.")
+    ] = "last",
+    classes: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[CLASS...]", help="An order, or the ends of a tree's path. Default: the progression."),
+    ] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Also write a table, a figure or a new .h5ad.")
+    ] = None,
+    form: FormatOption = Format.TABLE,
+    **options: Any,
+) -> None:
+    """Give each sample a continuous position along an order, from classifiers that never saw it."""
+    print_result(result := orderwood.positions(run, classes or (), **options), form)
+    _write(result, output)
+
+
+def _write(result: "orderwood.Run", output: Path | None) -> None:
+    if output is not None:
+        notice(f"Wrote {orderwood.export(result, output)}.")

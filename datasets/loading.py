@@ -20,7 +20,7 @@ from orderwood.datasets.labels.from_table import read_labels
 from orderwood.datasets.reading import Reading, Task
 from orderwood.datasets.schema import leaks
 from orderwood.datasets.schema.apply import apply, summary
-from orderwood.datasets.schema.expected import Expected
+from orderwood.datasets.schema.expected import Expected, among_columns
 from orderwood.datasets.schema.infer import asked_for, infer
 from orderwood.datasets.table import Table
 from orderwood.errors import InputError, some
@@ -37,6 +37,7 @@ def load(
     groups: Any = None,
     features: Expected | None = None,
     trained: Mapping[str, Any] | None = None,
+    allow_missing: bool = False,
 ) -> Dataset:
     """Read a file, a named data set, an array or a data frame.
 
@@ -56,6 +57,8 @@ def load(
         has exactly these, in this order and with these codes.
     trained
         The recorded schema of that model's training data, whose layer is read again; empty if it has none.
+    allow_missing
+        The result has only those of `features` that the data has.
 
     Examples
     --------
@@ -91,6 +94,8 @@ def load(
         )
     if reading.samples is not None:
         table, reading = samples.join(table, choose.read_sheet(reading.samples), reading, features or ())
+    if features is not None and allow_missing:
+        features = among_columns(table, features)
     labels = None if y is None else given.read_given(y, table.rows)
     grouping = None if groups is None else memory.vector("groups", groups, table.rows)
     return replace(_from_table(table, task, reading, labels, grouping, features), source=source)

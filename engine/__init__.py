@@ -13,6 +13,6 @@ __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 LEARNERS.modules = ("orderwood.hierarchy.learners.forests",)
 KINDS.modules = tuple(
     f"orderwood.experiments.{kind}.result"
-    for kind in ("screening", "comparing", "permutation", "baselines", "features")
+    for kind in ("screening", "comparing", "permutation", "baselines", "features", "trees", "positions", "evaluation")
 )
 DISPLAYS.modules = ("orderwood.reporting.pages",)

@@ -16,11 +16,14 @@ from .experiments.comparing.settings import FitSettings as FitSettings
 from .experiments.core.run import Run as Run
 from .experiments.core.run import register_kind as register_kind
 from .experiments.core.session import Session as Session
+from .experiments.core.settings import Matching as Matching
 from .experiments.core.settings import Resources as Resources
 from .experiments.core.tables import write_csv as write_csv
 from .experiments.core.tables import write_json as write_json
 from .experiments.describe import Description as Description
 from .experiments.describe import describe as describe
+from .experiments.evaluation.evaluate import evaluate as evaluate
+from .experiments.evaluation.result import Evaluation as Evaluation
 from .experiments.features.features import features as features
 from .experiments.features.result import CascadeFeatures as CascadeFeatures
 from .experiments.models.cascade import CascadeModel as CascadeModel
@@ -31,6 +34,8 @@ from .experiments.models.loading import load_model as load_model
 from .experiments.permutation.permute import permute as permute
 from .experiments.permutation.result import PermutationTest as PermutationTest
 from .experiments.permutation.settings import PermuteSettings as PermuteSettings
+from .experiments.positions.positions import positions as positions
+from .experiments.positions.result import Positions as Positions
 from .experiments.records import compact as compact
 from .experiments.records import delete as delete
 from .experiments.records import export as export
@@ -44,6 +49,10 @@ from .experiments.screening.result import Screen as Screen
 from .experiments.screening.screen import screen as screen
 from .experiments.screening.screen import search as search
 from .experiments.screening.settings import ScreenSettings as ScreenSettings
+from .experiments.trees.result import Tree as Tree
+from .experiments.trees.settings import Rooted as Rooted
+from .experiments.trees.settings import TreeSettings as TreeSettings
+from .experiments.trees.tree import tree as tree
 from .hierarchy.dag import Hierarchy as Hierarchy
 from .hierarchy.forest.settings import ForestSettings as ForestSettings
 from .hierarchy.learners.protocol import Learner as Learner

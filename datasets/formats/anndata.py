@@ -38,6 +38,14 @@ def read_file(path: Path, layer: str | None) -> Table:
             cells.file.close()
 
 
+def open_whole(path: Path) -> Any:
+    """The object, with all that the file holds."""
+    anndata = files.extra("anndata", "h5ad", "Writing an AnnData file")
+    with files.foreign(path, "AnnData"), warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return anndata.read_zarr(path) if path.is_dir() else anndata.read_h5ad(files.source(path))
+
+
 def read_object(name: str, cells: Any, layer: str | None) -> Table:
     layers = tuple(dict.fromkeys([*filter(None, cells.layers), *[_RAW] * (cells.raw is not None)]))
     layer = None if layer == _MAIN and layer not in layers else layer

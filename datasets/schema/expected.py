@@ -16,15 +16,13 @@ Expected = Mapping[str, Sequence[str] | None]
 def expected_columns(table: Table, expected: Expected) -> dict[str, int]:
     if table.anonymous:
         raise InputError(f"No column of {table.name} names its features, and order is never used. Add their names.")
-    declared = table.metadata | {*table.labels, table.id}
-    columns = [column for column in range(len(table.names)) if column not in declared]
-    own = dict(zip(features.distinct_names([table.title(column) for column in columns]), columns, strict=True))
+    own = _named_columns(table)
     if absent := [name for name in expected if name not in own]:
         others = [name for name in own if name not in expected]
         raise InputError(
             f"{table.name} lacks {len(absent):,} of the {counted(len(expected), 'feature')} expected: {some(absent)}. "
             + (f"Its other columns are {some(others)}. " if others else "")
-            + "Features are matched by name: add or rename those columns."
+            + "Features are matched by name: add or rename those columns, or give --allow-missing."
         )
     spare = (table.title(column) for name, column in own.items() if name not in expected)
     if doubled := [title for title in spare if title in expected]:
@@ -42,6 +40,28 @@ def expected_columns(table: Table, expected: Expected) -> dict[str, int]:
             "are expected. Give the same columns as in training."
         )
     return {name: own[name] for name in expected}
+
+
+def among_columns(table: Table, expected: Expected) -> Expected:
+    """Those that the table has. A name that stands for several features cannot be matched once any is lacking."""
+    own, twins = _named_columns(table), tuple(features.ambiguous_names(list(expected)))
+    if table.anonymous or table.positional or all(name in own for name in expected):
+        return expected
+    numbered = tuple(f"{name} (" for name in twins)
+    kept = {
+        name: expected[name] for name in expected if name in own and not (name in twins or name.startswith(numbered))
+    }
+    if not kept:
+        raise InputError(
+            f"{table.name} has none of the model's features, such as {some(expected)}. Rename its columns."
+        )
+    return kept
+
+
+def _named_columns(table: Table) -> dict[str, int]:
+    declared = table.metadata | {*table.labels, table.id}
+    columns = [column for column in range(len(table.names)) if column not in declared]
+    return dict(zip(features.distinct_names([table.title(column) for column in columns]), columns, strict=True))
 
 
 def check_places(table: Table, matched: list[int], extra: list[int], taken: set[int]) -> None:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from orderwood.errors import InputError
 from orderwood.estimators.model_file import Refusal
-from orderwood.ordinal.classifiers.steps import EstimatorStep, LinearStep, Preparation, TrainedCascade
+from orderwood.ordinal.classifiers.steps import EstimatorStep, LinearStep, Preparation, Step, TrainedCascade
 from orderwood.ordinal.svm.standardise import Standardiser
 
 Arrays = Mapping[str, NDArray[Any]]
@@ -17,11 +17,11 @@ Arrays = Mapping[str, NDArray[Any]]
 
 def contents(cascade: TrainedCascade) -> tuple[dict[str, Any], Arrays]:
     """The header and the arrays."""
-    header: dict[str, Any] = {"order": cascade.order}
-    if linear := [step for step in cascade.steps if isinstance(step, LinearStep)]:
+    header: dict[str, Any] = {"order": cascade.order, "parents": cascade.parents, "cuts": bool(cascade.cuts)}
+    if linear := [step for step in (*cascade.steps, *cascade.cuts) if isinstance(step, LinearStep)]:
         standardisers = np.array([step.standardiser for step in linear])
         return header, {"standardisers": standardisers, "models": np.array([step.model for step in linear])}
-    steps = [step for step in cascade.steps if isinstance(step, EstimatorStep)]
+    steps = [step for step in (*cascade.steps, *cascade.cuts) if isinstance(step, EstimatorStep)]
     header |= {"scale": steps[0].preparation.scale, "keeps_missing": steps[0].preparation.keeps_missing}
     return header, {
         "standardisers": np.array([step.preparation.standardiser for step in steps]),
@@ -34,10 +34,19 @@ def from_contents(header: Mapping[str, Any], arrays: Arrays, features: int, trus
     order = tuple(map(str, header["order"]))
     if len(set(order)) < max(len(order), 2):
         raise ValueError("its order is not two or more distinct classes")
-    standardisers = [Standardiser(*own) for own in _numbers(arrays["standardisers"], len(order) - 1, 2, features)]
+    parents = header.get("parents") and tuple(header["parents"])
+    for at, parent in zip(range(1, len(order)), parents, strict=True) if parents is not None else ():
+        if type(parent) is not int or not 0 <= parent < at:
+            raise ValueError("a class's parent does not come before it")
+    pairs = len(TrainedCascade(order, (), (), parents).pairs)
+    steps = _steps(header, arrays, pairs + (len(order) - 1) * bool(header.get("cuts")), features, trusted)
+    return TrainedCascade(order, steps[:pairs], steps[pairs:], parents)
+
+
+def _steps(header: Mapping[str, Any], arrays: Arrays, count: int, features: int, trusted: Sequence[str]) -> list[Step]:
+    standardisers = [Standardiser(*own) for own in _numbers(arrays["standardisers"], count, 2, features)]
     if "skops" not in arrays:
-        models = _numbers(arrays["models"], len(order) - 1, features + 1)
-        return TrainedCascade(order, list(map(LinearStep, standardisers, models)))
+        return list(map(LinearStep, standardisers, _numbers(arrays["models"], count, features + 1)))
     if unasked := sorted(set(untrusted_types(arrays)) - set(trusted)):
         raise Refusal(
             "This model holds types that could run code, so it was not loaded. If you trust whoever made the file, "
@@ -45,7 +54,7 @@ def from_contents(header: Mapping[str, Any], arrays: Arrays, features: int, trus
         )
     estimators = _loaded(arrays["skops"].tobytes(), trusted)
     preparations = [Preparation(own, bool(header["scale"]), bool(header["keeps_missing"])) for own in standardisers]
-    return TrainedCascade(order, [EstimatorStep(*step) for step in zip(preparations, estimators, strict=True)])
+    return [EstimatorStep(*step) for step in zip(preparations, estimators, strict=True)]
 
 
 def untrusted_types(arrays: Arrays) -> list[str]:

@@ -101,7 +101,20 @@ class OrdinalCascadeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[
     def predict(self, X: ArrayLike) -> NDArray[Any]:
         """The class at which each sample stops."""
         check_is_fitted(self, "cascade_")
-        return np.asarray(self.order_[self.cascade_.positions(validate_data(self, X, reset=False, **_FEATURES))])
+        return np.asarray(self.order_[self.cascade_.places(validate_data(self, X, reset=False, **_FEATURES))])
+
+    def decision_function(self, X: ArrayLike) -> NDArray[np.float64]:
+        """Samples by `classes_`: the least margin by which a sample passes the steps before a class, and stops at it.
+
+        It is above 0 for the predicted class alone. With two classes it is one column, that of the second.
+        """
+        check_is_fitted(self, "cascade_")
+        onward = self.cascade_.onward(validate_data(self, X, reset=False, **_FEATURES))
+        free = np.full((1, onward.shape[1]), np.inf)
+        margins = np.minimum(np.minimum.accumulate(np.vstack([free, onward])), np.vstack([-onward, free]))
+        scores = np.tile(margins.min(axis=0) - 1, (len(self.classes_), 1))
+        scores[np.searchsorted(self.classes_, self.order_)] = margins
+        return np.asarray(scores[1] if len(scores) == 2 else scores.T)
 
     @property
     def coef_(self) -> NDArray[np.float64]:

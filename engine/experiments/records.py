@@ -9,9 +9,9 @@ from pathlib import Path
 import pyarrow as pa
 
 from orderwood.errors import InputError, OrderwoodError
-from orderwood.experiments.core.run import Run
+from orderwood.experiments.core.run import TABLE_FORMATS, Run
 from orderwood.experiments.core.settings import StorePath
-from orderwood.outputs import check_output, is_model
+from orderwood.outputs import check_output, is_model, writing
 from orderwood.registry import KINDS
 from orderwood.storage import upkeep
 from orderwood.storage.store import Store, copy_targets
@@ -54,17 +54,24 @@ def export(
     format: str | None = None,
     store: StorePath = None,
 ) -> Path:
-    """Write one of a run's tables as CSV, JSON or Parquet: the `format`, else what the name of `output` ends in."""
+    """Write one of a run's tables as CSV, JSON or Parquet: the `format`, else what the name of `output` ends in.
+
+    A run may have more `formats`, such as those of its figure.
+    """
     from orderwood.experiments.core import tables
 
-    form = format or Path(output).suffix.lstrip(".").lower()
-    if form not in ("csv", "json", "parquet"):
-        raise InputError(f"Cannot tell the format of {output}. End its name in .csv, .json or .parquet.")
     opened = run.store if isinstance(run, Run) else Store(store)
     with opened.reading():
+        result, form = open_run(run, store=store), format or Path(output).suffix.lstrip(".").lower()
+        if form not in (known := (*TABLE_FORMATS, *result.formats)):
+            raise InputError(f"Cannot tell the format of {output}. End its name in one of .{', .'.join(known)}.")
         path = check_replaceable(output, opened)
-        rows = open_run(run, store=store).table(table)
-    tables.write_file(rows, path, form)
+        rows = result.table(table) if form in TABLE_FORMATS else None
+    if rows is not None:
+        tables.write_file(rows, path, form)
+    else:
+        with writing(path) as stream:
+            result.write(stream, form)
     return path
 
 

@@ -6,14 +6,12 @@ from pathlib import Path
 
 from orderwood import outputs
 from orderwood.errors import InputError
-from orderwood.experiments.core.run import Run
+from orderwood.experiments.core.run import FIGURE_FORMATS, Run
 from orderwood.experiments.core.settings import StorePath
 from orderwood.experiments.records import check_replaceable, open_run
 from orderwood.reporting.pages import page_of
 from orderwood.reporting.plot import Plate
 from orderwood.reporting.render import inline, render
-
-FORMATS = ("svg", "pdf", "png")
 
 
 def report(
@@ -21,7 +19,7 @@ def report(
     output: str | os.PathLike[str] | None = None,
     *,
     figures: str | os.PathLike[str] | None = None,
-    figure_format: str = FORMATS[0],
+    figure_format: str = FIGURE_FORMATS[0],
     store: StorePath = None,
 ) -> Path:
     """Write one HTML file that opens offline, and return its path.
@@ -66,8 +64,8 @@ def report(
 
 
 def _check(result: Run, path: Path, folder: Path | None, figure_format: str) -> None:
-    if figure_format not in FORMATS:
-        raise InputError(f"The figure format is one of {', '.join(FORMATS)}, not {figure_format!r}.")
+    if figure_format not in FIGURE_FORMATS:
+        raise InputError(f"The figure format is one of {', '.join(FIGURE_FORMATS)}, not {figure_format!r}.")
     if not result.exports:
         result.table()  # says why it has none
     check_replaceable(path, result.store)

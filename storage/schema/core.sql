@@ -36,7 +36,7 @@ CREATE OR REPLACE TABLE units (
     result BLOB NOT NULL USING COMPRESSION uncompressed
 );
 
--- The units that a run rests on, which last as long as it. Those of a screen's prediction table say where they belong.
+-- The units that a run rests on, which last as long as it. Those of a screen say where they belong.
 CREATE OR REPLACE TABLE run_units (
     run_id INTEGER NOT NULL,
     key BLOB NOT NULL USING COMPRESSION uncompressed,

@@ -40,3 +40,25 @@ CREATE OR REPLACE TABLE step_weights (
     share DOUBLE,
     weight DOUBLE NOT NULL
 );
+
+CREATE OR REPLACE TABLE trend_ranks (
+    run_id INTEGER NOT NULL,
+    rank INTEGER NOT NULL,
+    feature VARCHAR NOT NULL,
+    trend DOUBLE NOT NULL,
+    correlation DOUBLE NOT NULL,
+    steps INTEGER NOT NULL,
+    stability DOUBLE NOT NULL,
+    p_value DOUBLE NOT NULL,
+    fdr DOUBLE NOT NULL
+);
+
+-- `row` counts the rows of the data's source from 1.
+CREATE OR REPLACE TABLE sample_positions (
+    run_id INTEGER NOT NULL,
+    "row" BIGINT NOT NULL,
+    sample VARCHAR,
+    class VARCHAR NOT NULL,
+    place INTEGER,
+    position DOUBLE NOT NULL
+);

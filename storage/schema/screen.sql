@@ -22,7 +22,19 @@ CREATE OR REPLACE TABLE best_cascades (
     lower DOUBLE NOT NULL,
     upper DOUBLE NOT NULL,
     verdict VARCHAR NOT NULL,
-    corrected BOOLEAN NOT NULL
+    corrected BOOLEAN NOT NULL,
+    shape VARCHAR,
+    gains DOUBLE[]
+);
+
+-- A screen that has no class means, such as one of 0.1.0, has no row. `proven` is whether no longer one was missed.
+CREATE OR REPLACE TABLE longest_progressions (
+    run_id INTEGER NOT NULL,
+    progression VARCHAR[],
+    p_arrangement DOUBLE,
+    gains DOUBLE[],
+    min_sensitivity DOUBLE,
+    proven BOOLEAN NOT NULL
 );
 
 CREATE OR REPLACE TABLE length_counts (

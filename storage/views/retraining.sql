@@ -16,3 +16,11 @@ FROM permutation_steps AS steps
 JOIN run_log ON run_log.run_id = steps.run_id
 JOIN kept_cascades AS kept ON kept.run_id = parent_id AND kept.length = steps.length
     AND above < min_sensitivity AND min_sensitivity <= up_to;
+
+CREATE OR REPLACE VIEW feature_trends AS
+SELECT run_id, parent_id AS screen_id, rank, feature, trend, correlation, steps, stability, p_value, fdr
+FROM trend_ranks JOIN run_log USING (run_id);
+
+CREATE OR REPLACE VIEW positions AS
+SELECT run_id, parent_id AS screen_id, "row", sample, class, place, position
+FROM sample_positions JOIN run_log USING (run_id);

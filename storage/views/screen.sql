@@ -16,3 +16,8 @@ FROM (
            unnest(range(len(second_rates))) AS member
     FROM pair_rate_lists
 ) JOIN run_classes USING (run_id, member);
+
+CREATE OR REPLACE VIEW screen_findings AS
+SELECT run_id, progression, p_arrangement, gains, min_sensitivity, proven
+FROM run_log LEFT JOIN longest_progressions USING (run_id)
+WHERE kind = 'screen' AND status = 'done';

@@ -1,7 +1,7 @@
 """Score cascades beside the reference architectures, training only what the screen's pair classifiers cannot answer."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from orderwood.experiments.baselines.result import ARCHITECTURES, Baselines
 from orderwood.experiments.baselines.settings import BaselineSettings
+from orderwood.experiments.retraining.dichotomies import ONLY_PAIR, Dichotomy
 from orderwood.experiments.retraining.jobs import Jobs
 from orderwood.experiments.retraining.reopen import OfOrder, Retraining
 from orderwood.experiments.screening.pairs import PairJob
@@ -20,8 +21,6 @@ from orderwood.ordinal.classifiers.architectures import Places, Split
 from orderwood.ordinal.svm.standardise import Standardiser
 from orderwood.ordinal.table import PredictionTable
 from orderwood.work import Unit
-
-_ONLY_PAIR = np.array([[0, 1]], np.int32)
 
 
 @dataclass(frozen=True)
@@ -46,21 +45,6 @@ def baselines(given: _Baselines) -> Baselines:
         rows = [row for contest in contests for row in contest.scores(trained)]
         writer.write("baseline_scores", pa.Table.from_pylist([row | {"position": at} for at, row in enumerate(rows)]))
     return Baselines(parent.session.store, parent.session.run_id)
-
-
-@dataclass(frozen=True)
-class Dichotomy:
-    """A classifier of two sets of classes, each sorted. `continuous` asks for its decision values."""
-
-    first: tuple[int, ...]
-    second: tuple[int, ...]
-    continuous: bool = False
-
-    def job(self, parent: Retraining) -> PairJob:
-        side = np.full(len(parent.job.classes), 2, np.int32)
-        side[list(self.first)], side[list(self.second)] = 0, 1
-        names = tuple(", ".join(map(repr, parent.names(members))) for members in (self.first, self.second))
-        return replace(parent.job, classes=names, labels=side[parent.job.labels], continuous=self.continuous)
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,7 +132,7 @@ class Contest:
             if split[2] - split[0] == 2:
                 return duel(split[0], split[1])
             dichotomy = self._dichotomy(split)
-            own = PredictionTable(("first", "second"), table.labels, _ONLY_PAIR, stacked(dichotomy, np.uint8)[None])
+            own = PredictionTable(("first", "second"), table.labels, ONLY_PAIR, stacked(dichotomy, np.uint8)[None])
             return own.flows_on(*((0, 1) if order[split[0]] in dichotomy.first else (1, 0)))[:, rows]
 
         votes = architectures.one_against_one(duel, by_name)
@@ -180,7 +164,7 @@ def train(parent: Retraining, contests: Sequence[Contest]) -> Trained:
     """What several cascades share is trained once."""
     needed = dict.fromkeys(dichotomy for contest in contests for dichotomy in contest.dichotomies())
     splitters, maps = [dichotomy.job(parent) for dichotomy in needed], [contest.map for contest in contests]
-    plans: list[list[Unit[Any]]] = [job.units(_ONLY_PAIR, parent.values_digest) for job in splitters]
+    plans: list[list[Unit[Any]]] = [job.units(ONLY_PAIR, parent.values_digest) for job in splitters]
     plans += [job.units(parent.values_digest) for job in maps]
     units = [unit for number, plan in enumerate(plans) for unit in Jobs.units(number, plan)]
     jobs = Jobs([*splitters, *maps])

@@ -5,7 +5,7 @@ from itertools import groupby
 import pyarrow as pa
 
 from orderwood.experiments.core.display import plot_method
-from orderwood.experiments.core.run import register_kind
+from orderwood.experiments.core.run import FIGURE_FORMATS, register_kind
 from orderwood.experiments.retraining.result import Retrained
 from orderwood.terminal import aligned, cell
 
@@ -26,6 +26,7 @@ class Baselines(Retrained):
 
     kind = "baselines"
     exports = ("scores", "summary")
+    formats = FIGURE_FORMATS
 
     def scores(self) -> pa.Table:
         """A row for each cascade and architecture. `sensitivities` are in the order of `classes`."""

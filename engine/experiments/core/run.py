@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, BinaryIO, ClassVar, Self, TypeVar
 
 import pyarrow as pa
 
@@ -20,6 +20,7 @@ from orderwood.terminal import aligned_table
 Kind = TypeVar("Kind", bound="Run")
 
 ROWS_SHOWN = 20
+TABLE_FORMATS, FIGURE_FORMATS = ("csv", "json", "parquet"), ("svg", "pdf", "png")
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +33,8 @@ class Run(Displayed):
         Its name in the store, which is also that of its command.
     exports
         What `export` writes, by name: the methods that return these tables. The first is the default.
+    formats
+        What `export` writes beside tables, such as its figure.
     option_groups
         Those of its settings, by which `command` spells them.
     """
@@ -41,13 +44,18 @@ class Run(Displayed):
 
     kind: ClassVar[str | None] = None
     exports: ClassVar[tuple[str, ...]] = ()
+    formats: ClassVar[tuple[str, ...]] = ()
     option_groups: ClassVar[tuple[type[Options], ...]] = ()
 
     @classmethod
     def open(cls, store: Store, run: int | str = "last") -> Self:
-        """The run with this number, or the latest that was made from no other. A subclass takes only its kind."""
+        """The run with this number, or the latest that was made from no other. A subclass takes only its kind.
+
+        For it, ``last`` passes over the runs that are neither of that kind, nor a screen or a comparison.
+        """
         if run == "last":
-            rows = store.query("SELECT max(run_id) FROM runs WHERE parent_id IS NULL")
+            kinds = "AND kind IN ('screen', 'compare', $1)" if cls.kind else "AND $1 IS NULL"
+            rows = store.query(f"SELECT max(run_id) FROM runs WHERE parent_id IS NULL {kinds}", [cls.kind])
             if (number := rows[0][0].as_py()) is None:
                 raise InputError(f"The store {store.path} holds no screen or comparison yet.")
         elif str(run).isdecimal():
@@ -127,6 +135,10 @@ class Run(Displayed):
             choices = ", ".join(self.exports).replace("_", "-")
             raise InputError(f"A {self.kind} run has no table {name!r}. Its tables are: {choices}.")
         return getattr(self, method)()
+
+    def write(self, stream: BinaryIO, form: str) -> None:
+        """In one of `formats`. Unless a subclass knows better, that is the figure of its ``plot`` method."""
+        self.plot().figure.savefig(stream, format=form)  # type: ignore[attr-defined]
 
     def query(self, sql: str, *parameters: Any) -> pa.Table:
         """Query the store, with the run's number as ``$1`` and `parameters` from ``$2``."""

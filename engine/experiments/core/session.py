@@ -15,6 +15,7 @@ import pyarrow as pa
 from orderwood import capacity
 from orderwood.datasets.schema.schema import Schema
 from orderwood.errors import InputError, OrderwoodError
+from orderwood.experiments.core.columns import table_of, text_column
 from orderwood.experiments.core.derived import Recorder, Write, replay
 from orderwood.experiments.core.settings import Resources
 from orderwood.jit.progress import compile_progress
@@ -142,6 +143,13 @@ class Session:
         if packed := recorder.packed() or stored:
             self._claim([key])
             self.writer.write_units([key], [packed])
+
+    def remembered(self, key: bytes, work: Callable[[], bytes], part: str) -> bytes:
+        """A result that is no training, kept in the memo as the run's `part`."""
+        self._claim([key], table_of({"part": text_column([part])}))
+        if (result := self.store.recall([key]).get(key)) is None:
+            self.writer.write_units([key], [result := work()])
+        return result
 
     def adopt(self, results: Sequence[bytes], places: pa.Table) -> None:
         """Keep results that were computed elsewhere as the run's units."""

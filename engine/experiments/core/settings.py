@@ -1,4 +1,4 @@
-"""Where and how an experiment runs. Nothing here changes its answer."""
+"""Options that several kinds of run share."""
 
 import os
 from dataclasses import dataclass
@@ -22,3 +22,12 @@ class Resources(Options):
     ray: Annotated[str, _RAY] = "auto"
     workers: Annotated[int | None, Option("At most this many workers. Default: one for each core.", "N")] = None
     progress: Progress = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Matching(Options):
+    """How new data is matched to a model."""
+
+    title = "Model"
+
+    allow_missing: Annotated[bool, Option("Take the model's features that the data lacks as missing values.")] = False

@@ -1,4 +1,4 @@
-"""Which features drive each step of a linear cascade."""
+"""Which features drive each step of a linear cascade, and which follow the whole order."""
 
 from itertools import pairwise
 from typing import Any
@@ -12,12 +12,13 @@ from orderwood.experiments.retraining.reopen import OfOrder, Retraining
 from orderwood.experiments.screening.pairs import PairJob, Spec
 from orderwood.keys import digest
 from orderwood.options import takes
+from orderwood.ordinal.cascades.trends import trends
 from orderwood.ordinal.svm.standardise import Standardiser
 
 
 @takes(OfOrder)
 def features(given: OfOrder) -> CascadeFeatures:
-    """Train each step of a linear cascade on all samples of its two classes, and rank the features by their effect.
+    """Rank the features by their effect on each step of a linear cascade, and by their trend along all of it.
 
     Examples
     --------
@@ -39,6 +40,8 @@ def features(given: OfOrder) -> CascadeFeatures:
         for number, (earlier, later) in enumerate(steps, 1):
             weights = np.frombuffer(trained[min(earlier, later), max(earlier, later)]) * (1 if earlier < later else -1)
             writer.write("step_weights", _ranked(parent, number, earlier, later, weights))
+        with parent.session.monitor.stage("Ranking the trends"):
+            writer.write("trend_ranks", _trends(parent, order))
     return CascadeFeatures(parent.session.store, parent.session.run_id)
 
 
@@ -57,6 +60,15 @@ class _Weighing(PairJob):
                 "with a linear classifier, such as linear-svm or logistic-regression."
             )
         return [weights.tobytes()]
+
+
+def _trends(parent: Retraining, order: list[int]) -> dict[str, Any]:
+    job, places = parent.job, np.full(len(parent.job.classes), -1)
+    places[order] = np.arange(len(order))
+    columns = trends(job.trainer.values, places[job.labels], parent.groups, parent.held_out_folds()[0])
+    best = np.lexsort((-np.abs(columns["correlation"]), -np.abs(columns["trend"])))
+    names = {"rank": 1 + np.arange(len(best)), "feature": [parent.feature_names[at] for at in best]}
+    return names | {name: column[best] for name, column in columns.items()}
 
 
 def _ranked(parent: Retraining, number: int, earlier: int, later: int, weights: Any) -> dict[str, Any]:

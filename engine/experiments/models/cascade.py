@@ -4,17 +4,22 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
 from typing import Any, ClassVar, Self
 
+import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from orderwood.datasets.dataset import Dataset
+from orderwood.errors import InputError
 from orderwood.estimators import cascade_file, model_file
 from orderwood.experiments.models import examples
 from orderwood.experiments.models.examples import Examples, Features, read_examples
+from orderwood.experiments.retraining.dichotomies import cuts
 from orderwood.experiments.retraining.reopen import OfOrder, Retraining
 from orderwood.experiments.screening.choices import numeric_features
+from orderwood.experiments.trees.choosing import rooted_edges, screen_and_tree
+from orderwood.experiments.trees.settings import Rooted
 from orderwood.jit.progress import compile_progress
 from orderwood.options import method_takes, takes
 from orderwood.ordinal.classifiers.steps import TrainedCascade
@@ -22,7 +27,7 @@ from orderwood.ordinal.classifiers.steps import TrainedCascade
 
 @dataclass(frozen=True, eq=False)
 class CascadeModel:
-    """A cascade whose steps are trained on all the screened samples of their classes.
+    """A cascade, or a tree of classes, whose steps are trained on all the screened samples of their classes.
 
     Attributes
     ----------
@@ -43,17 +48,47 @@ class CascadeModel:
     def order(self) -> tuple[str, ...]:
         return self.cascade.order
 
+    @property
+    def is_tree(self) -> bool:
+        """If so, `order` has its classes depth first from the root."""
+        return self.cascade.parents is not None
+
     @method_takes(Examples)
     def predict(self, given: Examples) -> pa.Table:
-        """Each sample's class, and that class's position in the order, from 1.
+        """Each sample's class; that class's `position` in the order, from 1; and its own `continuous_position`.
 
-        `data` is a file, an array or a data frame. Features are matched by name.
-        A cascade rejects nothing: a sample of any other class also gets one of these.
+        In a tree the position is the depth of the class. `data` is a file, an array or a data frame, whose features
+        are matched by name. A cascade rejects nothing: a sample of any other class also gets one of these.
         """
-        values, ids = read_examples(given, self.features, self.training)
+        values, ids = read_examples(given, self)
+        places, depths = self.cascade.places(values := self.numbers(values)), [1]
+        for parent, _ in self.cascade.edges:
+            depths.append(depths[parent] + 1)
+        columns = {"sample": ids, "class": pa.array(self.order).take(places), "position": np.take(depths, places)}
+        return pa.table(columns | ({} if self.is_tree else {"continuous_position": self.cascade.positions(values)}))
+
+    @method_takes(Examples)
+    def decision_function(self, given: Examples) -> NDArray[np.float64]:
+        """Each sample's continuous position along the cascade: 1 at its first class, 2 at its second, and so on."""
+        if self.is_tree:
+            raise InputError("A tree has no one position. Fit a cascade of the classes on one of its paths.")
+        return self.cascade.positions(self.numbers(read_examples(given, self)[0]))
+
+    def numbers(self, values: NDArray[np.floating]) -> NDArray[np.floating]:
+        """What the steps take, from a column for each of `features`."""
         levels = {at: tuple(own) for at, own in enumerate(self.features.values()) if own is not None}
-        places = self.cascade.positions(numeric_features(Dataset("", None, values, tuple(self.features), levels))[0])
-        return pa.table({"sample": ids, "class": pa.array(self.order).take(places), "position": places + 1})
+        return numeric_features(Dataset("", None, values, tuple(self.features), levels))[0]
+
+    def feature_shares(self) -> NDArray[np.float64] | None:
+        """Each feature's mean share of a step's absolute weights, as the step sees them; `None` unless it is linear."""
+        if any(step.weights is None for step in self.cascade.steps):
+            return None
+        sizes = np.abs([step.coefficients for step in self.cascade.steps])
+        shares = (sizes / np.maximum(sizes.sum(axis=1, keepdims=True), 1e-300)).mean(axis=0)
+        levels = list(self.features.values())
+        numeric = [at for at, own in enumerate(levels) if own is None]
+        owners = [*numeric, *(at for at, own in enumerate(levels) for _ in own or ())]
+        return np.bincount(owners, shares, len(levels)).astype(np.float64)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one file, for `load_model`."""
@@ -82,19 +117,36 @@ class CascadeModel:
         return cls(features, cascade, examples.check_training(contents.header["training"]))
 
 
-@takes(OfOrder)
-def fit_cascade(given: OfOrder) -> CascadeModel:
+@dataclass(frozen=True)
+class _FitCascade(OfOrder, Rooted):
+    pass
+
+
+@takes(_FitCascade)
+def fit_cascade(given: _FitCascade) -> CascadeModel:
     """Train a cascade with a screen's classifier, on all the samples that it screened.
+
+    Given a screen's `Tree`, or a `root`, it trains the tree of the classes instead.
 
     Examples
     --------
     >>> orderwood.fit_cascade(orderwood.screen("line", repeats=1)).predict("line").num_rows
     400
     """
-    parent = Retraining.open(given)
-    [order] = parent.orders(given.classes)
-    with compile_progress(parent.session.monitor.stage):
-        steps = [parent.job.fit(earlier, later) for earlier, later in pairwise(order)]
+    screen, tree = screen_and_tree(given.run, given.store)
+    parent = Retraining.open(replace(given, run=screen))
+    if tree is None and given.root is None:
+        [order] = parent.orders(given.classes)
+        untrained = TrainedCascade(parent.names(order), ())
+    elif given.classes:
+        raise InputError("A tree has all the screened classes. Name the classes of a cascade, or a tree, not both.")
+    else:
+        edges = rooted_edges(screen, given.root if given.root is not None or tree is None else tree.root)[1]
+        order = [edges[0][0], *(child for _, child in edges)]
+        untrained = TrainedCascade(parent.names(order), (), (), tuple(order.index(above) for above, _ in edges))
+    with compile_progress(parent.session.monitor.stage), parent.session.monitor.stage("Training"):
+        steps = [parent.job.fit(order[first], order[second]) for first, second in untrained.pairs]
+        along = [] if untrained.parents else [cut.job(parent).fit(0, 1) for cut in cuts(order)]
     # The run's names hold even if the same values came back as a bare array.
     dataset = (
         parent.dataset if parent.dataset.categories else replace(parent.dataset, feature_names=parent.feature_names)
@@ -103,4 +155,4 @@ def fit_cascade(given: OfOrder) -> CascadeModel:
     training = {name: record[name] for name in ("run_id", "dataset", "data_digest")}
     training |= {name: record["settings"][name] for name in ("classifier", "params", "scale")}
     training["schema"] = record["schema"] or examples.schema_of(dataset)
-    return CascadeModel(examples.features_of(dataset), TrainedCascade(parent.names(order), steps), training)
+    return CascadeModel(examples.features_of(dataset), replace(untrained, steps=steps, cuts=along), training)

@@ -1,8 +1,9 @@
 """The features that a model expects, and new examples read to match them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from itertools import compress
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +12,8 @@ from orderwood import datasets
 from orderwood.datasets.dataset import Dataset
 from orderwood.datasets.reading import Reading
 from orderwood.datasets.schema.schema import Schema
-from orderwood.experiments.core.settings import Progress
+from orderwood.errors import some
+from orderwood.experiments.core.settings import Matching, Progress
 from orderwood.runtime.monitor import Monitor
 
 # Each feature's name, in the model's order, with its levels if it is nominal.
@@ -19,11 +21,21 @@ Features = Mapping[str, Sequence[str] | None]
 
 
 @dataclass(frozen=True)
-class Examples(Reading):
+class Examples(Reading, Matching):
     """The arguments of a model's methods."""
 
     data: Any
     progress: Progress = field(default=False, kw_only=True)
+
+
+class Model(Protocol):
+    @property
+    def features(self) -> Features: ...
+
+    @property
+    def training(self) -> Mapping[str, Any]: ...
+
+    def feature_shares(self) -> NDArray[np.float64] | None: ...
 
 
 def features_of(dataset: Dataset) -> Features:
@@ -50,20 +62,36 @@ def check_features(features: Any) -> Features:
     return {name: levels and tuple(levels) for name, levels in features.items()}
 
 
-def read_examples(
-    given: Examples, features: Features, training: Mapping[str, Any]
-) -> tuple[NDArray[np.floating], list[str]]:
-    """New examples' values, matched to `features` by name, and their IDs, which are row numbers if they have none."""
-    reading = Reading.of(given)
-    reading.refuse(["split_copies"], "a model makes no folds")
-    dataset = datasets.load(
-        given.data, task="unlabelled", reading=reading, features=features, trained=training.get("schema", {})
-    )
+def read_examples(given: Examples, model: Model) -> tuple[NDArray[np.floating], list[str]]:
+    """New examples' values, and their IDs, which are row numbers if they have none."""
+    given.refuse(["split_copies"], "a model makes no folds")
+    dataset = load_examples(given, model)[0]
     monitor = Monitor(given.progress)
     for notice in dataset.notices:
         monitor.notice(notice)
     ids = np.arange(1, len(dataset.values) + 1).astype(str) if dataset.ids is None else dataset.ids
     return dataset.values, ids.tolist()
+
+
+def load_examples(
+    given: Examples, model: Model, task: datasets.Task = "unlabelled", y: Any = None, groups: Any = None
+) -> tuple[Dataset, float | None]:
+    """With a column for each of the model's features; and the share of its weight that is missing, if it has any."""
+    features, schema = model.features, model.training.get("schema", {})
+    wanted: dict[str, Any] = {"features": features, "trained": schema, "allow_missing": given.allow_missing}
+    dataset = datasets.load(given.data, y, task=task, reading=Reading.of(given), groups=groups, **wanted)
+    if len(dataset.feature_names) == len(features):
+        return dataset, 0.0
+    present, shares = np.isin(list(features), dataset.feature_names), model.feature_shares()
+    values = np.full((len(dataset.values), len(features)), np.nan, dataset.values.dtype)
+    values[:, present] = dataset.values
+    share = None if shares is None else float(shares[~present].sum())
+    lacking = list(compress(features, ~present))
+    weight = (
+        "The model gives its features no weights" if share is None else f"They carry {share:.1%} of the model's weight"
+    )
+    notice = f"Taken as missing values: {len(lacking):,} of {len(features):,} features ({some(lacking)}). {weight}."
+    return replace(dataset, values=values, feature_names=tuple(features), notices=(*dataset.notices, notice)), share
 
 
 def _are_names(names: Any) -> bool:

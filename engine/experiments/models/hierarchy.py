@@ -77,7 +77,7 @@ class HierarchyModel:
     @method_takes(Examples)
     def confidences(self, given: Examples) -> NDArray[np.float64]:
         """Examples by ``hierarchy.names``."""
-        return self.fitted.confidences(read_examples(given, self.features, self.training)[0])
+        return self.fitted.confidences(read_examples(given, self)[0])
 
     @method_takes(Examples)
     def predict(self, given: Examples) -> pa.Table:
@@ -113,14 +113,17 @@ class HierarchyModel:
 
     def _informative(self, given: Examples) -> tuple[list[str], NDArray[np.intp], NDArray[np.float64]]:
         """The examples' IDs, the labels that are not trivial, and their confidences."""
-        values, ids = read_examples(given, self.features, self.training)
+        values, ids = read_examples(given, self)
         shown = np.flatnonzero([name not in self.trivial for name in self.hierarchy.names])
         confidences = self.fitted.confidences(values)
         return ids, shown, confidences[:, shown] if self.trivial else confidences
 
+    def feature_shares(self) -> NDArray[np.float64] | None:
+        return self.fitted.learner.importances(self.fitted.model)
+
     def importances(self) -> pa.Table:
         """Each feature's share of the fall in the sum of squares, the largest first; null if the learner has none."""
-        shares = self.fitted.learner.importances(self.fitted.model)
+        shares = self.feature_shares()
         table = pa.table(
             {
                 "feature": list(self.features),

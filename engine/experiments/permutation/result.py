@@ -3,7 +3,7 @@
 import pyarrow as pa
 
 from orderwood.experiments.core.display import plot_method
-from orderwood.experiments.core.run import Run, register_kind
+from orderwood.experiments.core.run import FIGURE_FORMATS, Run, register_kind
 from orderwood.experiments.retraining.result import Retrained
 from orderwood.terminal import aligned
 
@@ -14,6 +14,7 @@ class PermutationTest(Retrained):
 
     kind = "permute"
     exports = ("p_values", "cascades", "null_distribution")
+    formats = FIGURE_FORMATS
 
     @property
     def permutations(self) -> int:

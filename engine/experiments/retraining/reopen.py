@@ -13,6 +13,7 @@ from orderwood import datasets
 from orderwood.datasets.dataset import Dataset
 from orderwood.datasets.reading import Reading
 from orderwood.errors import InputError
+from orderwood.experiments.core import folds as folding
 from orderwood.experiments.core.session import Session
 from orderwood.experiments.core.settings import Resources
 from orderwood.experiments.retraining.settings import Inputs
@@ -20,6 +21,7 @@ from orderwood.experiments.screening.answers.predictions import StoredPrediction
 from orderwood.experiments.screening.choices import numeric_features
 from orderwood.experiments.screening.pairs import PairJob
 from orderwood.experiments.screening.result import Screen
+from orderwood.experiments.screening.settings import ScreenSettings
 from orderwood.keys import digest
 from orderwood.options import Option
 from orderwood.ordinal.classifiers.choice import Classifier
@@ -103,6 +105,17 @@ class Retraining:
         if not longest:
             raise InputError(f"No cascade passed in run {self.screen.run_id}. Name the classes of one, in order.")
         return [[self.job.classes.index(name) for name in names] for names in longest]
+
+    def leading(self, classes: Sequence[str]) -> list[int]:
+        """The order of `classes`; without any, the longest progression, or else the best of the longest cascades."""
+        return self.orders(classes or self.screen.progression or ())[0]
+
+    def held_out_folds(self) -> folding.Folds:
+        """The screen's. One that reclassified has none, so they are drawn."""
+        job = self.job
+        if (job.folds != folding.RECLASSIFIED).any():
+            return job.folds
+        return folding.draw(np.array(job.classes)[job.labels], self.groups, int(str(ScreenSettings.folds)), 1, job.seed)
 
     def names(self, members: Sequence[int]) -> tuple[str, ...]:
         return tuple(self.job.classes[member] for member in members)

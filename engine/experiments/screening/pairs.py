@@ -30,7 +30,8 @@ Spec = tuple[int, int, int]  # first class, second class, repeat
 class PairJob:
     """Trains pair classifiers. A unit's result is one row of `PredictionTable.bits`.
 
-    With `continuous` it is instead the decision value of each sample of the two classes, in the order of the data.
+    With `continuous` it is instead the decision value of each sample of the two classes, in the order of the data;
+    with `everyone` too, of all samples.
     """
 
     trainer: Trainer
@@ -39,6 +40,7 @@ class PairJob:
     folds: Folds
     seed: int
     continuous: bool = False
+    everyone: bool = False
 
     @classmethod
     def of(
@@ -67,7 +69,8 @@ class PairJob:
         seeds = [self._seed(first, second, repeat) for repeat in repeats]
         with self._naming(first, second):
             decisions = self.trainer.decisions(*sides, self.folds[repeats], seeds, self.continuous)
-        results = decisions[:, np.union1d(*sides)] if self.continuous else pack(decisions > solver.TIE)
+        rows = slice(None) if self.everyone else np.union1d(*sides)
+        results = decisions[:, rows] if self.continuous else pack(decisions > solver.TIE)
         return [result.tobytes() for result in results]
 
     def fit(self, one: int, other: int) -> Step:
@@ -96,7 +99,8 @@ class PairJob:
         """With the keys that this `version` of the solver gives them; by default the current one."""
         classifier = self.trainer.classifier
         identity, seeded = classifier.identity, classifier.estimator is not None
-        common = digest("decisions" if self.continuous else "pair", version or solver.VERSION, values_digest, identity)
+        kind = "all decisions" if self.everyone else "decisions" if self.continuous else "pair"
+        common = digest(kind, version or solver.VERSION, values_digest, identity)
         of_class = [digest(rows, seeded and name) for rows, name in zip(self.members, self.classes, strict=True)]
         of_repeat = [digest(common, folds, seeded and (self.seed, at)) for at, folds in enumerate(self.folds)]
         return [

@@ -1,7 +1,7 @@
 """A finished screen."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -21,7 +21,7 @@ from orderwood.experiments.screening.settings import ScreenSettings
 from orderwood.options import method_takes
 from orderwood.ordinal.cascades.confusion import confusion_rates
 from orderwood.ordinal.cascades.filters import CascadeFilter
-from orderwood.ordinal.cascades.graph import CascadeGraph, spans
+from orderwood.ordinal.cascades.graph import CascadeGraph, merge, spans
 from orderwood.ordinal.cascades.trust import LEVEL
 from orderwood.ordinal.search.settings import SearchSettings, orders
 from orderwood.ordinal.table import PredictionTable
@@ -47,7 +47,7 @@ class Screen(Run):
 
     kind = "screen"
     level: ClassVar[float] = LEVEL  # of the intervals
-    exports = ("cascades", "trust", "counts", "pair_rates", "class_sizes")
+    exports = ("cascades", "trust", "counts", "pair_rates", "class_sizes", "findings")
     option_groups = (SearchSettings, ScreenSettings, Reading)
 
     @cached_property
@@ -72,7 +72,7 @@ class Screen(Run):
             return "from the held-out samples alone"
         if self.settings.get("reclassify"):
             return "from the training samples themselves, so optimistic"
-        if self._stored.contenders:
+        if self.stored.contenders:
             return _CORRECTED
         return "uncorrected for picking the best of many orders, as in any run of 0.1.0"
 
@@ -85,6 +85,24 @@ class Screen(Run):
     def doubt(self) -> str | None:
         """Why the best of the longest cascades is borderline, if it is."""
         return next(iter(self.query("SELECT doubt FROM screen_doubts WHERE run_id = $1")[0].to_pylist()), None)
+
+    @cached_property
+    def _found(self) -> dict[str, Any]:
+        return dict(self.findings().to_pylist()[0])
+
+    @property
+    def progression(self) -> tuple[str, ...] | None:
+        """The longest passing cascade that is a progression, or `None`. It has no direction."""
+        return tuple(self._found["progression"] or ()) or None
+
+    @property
+    def finding(self) -> list[str]:
+        """The longest progression, or that none was found, in sentences."""
+        return summary.finding(self, self._found)
+
+    def findings(self) -> pa.Table:
+        """One row: the longest progression with its gains, and the p-value of the arrangement test."""
+        return self.query("SELECT * EXCLUDE run_id FROM screen_findings WHERE run_id = $1")
 
     def class_sizes(self) -> pa.Table:
         return self.query("SELECT class, samples, screened FROM run_classes WHERE run_id = $1 ORDER BY member")
@@ -134,7 +152,7 @@ class Screen(Run):
         )
 
     def trust(self) -> pa.Table:
-        """The best cascades of each length, with their repeats passed, interval and verdict. `select` scores any."""
+        """The best cascades of each length, with their interval, verdict and shape. `select` scores any."""
         return self.query(
             f"SELECT * EXCLUDE (run_id, members) FROM best_cascades WHERE run_id = $1 ORDER BY {_BEST_FIRST}"
         )
@@ -142,12 +160,12 @@ class Screen(Run):
     def check(self, order: Sequence[str], threshold: float | None = None) -> Check:
         """Score any order of screened classes, against `threshold` or the run's."""
         with self.store.reading():
-            return check(self._stored, order, threshold)
+            return check(self.stored, order, threshold)
 
     def confusion_rates(self, orders: Sequence[Sequence[str]]) -> list[NDArray[np.float64]]:
         """For each order, the share of each of `classes` (rows) that gets each of its labels (columns)."""
-        members = [self._stored.members(order) for order in orders]
-        table = self._stored.table_for([np.array([order]) for order in members])
+        members = [self.stored.members(order) for order in orders]
+        table = self.stored.table_for([np.array([order]) for order in members])
         return [confusion_rates(table, order) for order in members]
 
     @method_takes(CascadeFilter)
@@ -161,21 +179,27 @@ class Screen(Run):
         ['solid']
         """
         union, difference = (
-            None if run is None else Screen.open(self.store, run)._stored for run in (wanted.union, wanted.difference)
+            None if run is None else Screen.open(self.store, run).stored for run in (wanted.union, wanted.difference)
         )
-        return Selection(self._stored, wanted, union, difference)
+        return Selection(self.stored, wanted, union, difference)
 
     @method_takes(_Graph)
     def graph(self, given: _Graph) -> CascadeGraph:
-        """The graph of the first `limit` cascades that the filters select; with none, of the longest."""
-        return self.select(**CascadeFilter.of(given).changed() or {"longest": True}).graph(given.limit)
+        """The graph of the first `limit` cascades that the filters select; with none, of the progression.
+
+        Where there is no progression either, it is the graph of the longest cascades.
+        """
+        if not (filters := CascadeFilter.of(given).changed()) and self.progression:
+            order = self.stored.members(self.progression)
+            return replace(merge(self.stored.table_for([np.array([order])]), [order]), directed=False)
+        return self.select(**filters or {"longest": True}).graph(given.limit)
 
     def pair_rates(self, classes: Sequence[str] | None = None) -> pa.Table:
         """The paper's Table 2: the share of each class that each pair classifier gives to its second class.
 
         With one of `classes`, only its classifiers; with more, only the classifiers between them.
         """
-        names = [self.classes[member] for member in self._stored.members(classes)] if classes else []
+        names = [self.classes[member] for member in self.stored.members(classes)] if classes else []
         return self.query(
             "SELECT * EXCLUDE run_id FROM pair_rates WHERE run_id = $1"
             " AND len(list_intersect($2::VARCHAR[], [first_class, second_class])) = least(len($2), 2) ORDER BY ALL",
@@ -184,17 +208,24 @@ class Screen(Run):
 
     def prediction_table(self, among: Sequence[str] | None = None) -> PredictionTable:
         """The stored predictions of all pair classifiers, or of those `among` some screened classes."""
-        return self._stored.table(None if among is None else self._stored.members(among))
+        return self.stored.table(None if among is None else self.stored.members(among))
 
     @property
     def held_out(self) -> NDArray[np.bool_] | None:
         """With a holdout: true for each sample of the data that the screen did not see."""
-        return self._stored.arrays.get("held_out")
+        return self.stored.arrays.get("held_out")
 
     def text(self) -> str:
         longest = summary.best_of_longest(self)
-        following = [f"Next: {self.follow_up('check', *row['classes'])}" for row in longest[:1]]
-        return "\n".join([self._text(*summary.lines(self, longest)), *following])
+        following = [self.follow_up("check", *row["classes"]) for row in longest[:1]]
+        if self.progression:
+            following = [self.follow_up("check", *self.progression)]
+        elif longest and self._found["p_arrangement"] is not None:
+            following = [self.follow_up("tree")]
+        return "\n".join([self._text(*summary.lines(self, longest)), *(f"Next: {line}" for line in following)])
+
+    def notes(self) -> list[str]:
+        return [self.finding[0], *self.caveats()]
 
     def listing(self, rows: Sequence[dict[str, Any]]) -> str:
         """Rows of a selection's cascades, as ``orderwood cascades`` prints them."""
@@ -202,8 +233,9 @@ class Screen(Run):
 
     @method_takes(_PlotGraph)
     def plot_graph(self, given: _PlotGraph) -> Drawn:
-        """The graph of the first eight cascades that the filters select; with none, of the longest."""
-        return self._plot("graph", given.ax, **CascadeFilter.of(given).changed())
+        """The graph of the first eight cascades that the filters select; with none, as `graph` has it."""
+        filters = CascadeFilter.of(given).changed()
+        return self._plot("graph" if filters or not self.progression else "progression", given.ax, **filters)
 
     def plot_confusion(self, ax: Ax = None, *, order: Sequence[str] | None = None) -> Drawn:
         """The extended confusion table of `order`, or of the best of the longest cascades."""
@@ -218,5 +250,5 @@ class Screen(Run):
     plot_predictions = plot_method("predictions", "A heat map of the prediction table.")
 
     @cached_property
-    def _stored(self) -> StoredPredictions:
+    def stored(self) -> StoredPredictions:
         return StoredPredictions(self)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +14,10 @@ from orderwood.experiments.screening.answers.passing import Scored
 from orderwood.ordinal.cascades.contenders import Contenders, sensitivities
 from orderwood.ordinal.cascades.orders import best_first
 from orderwood.ordinal.cascades.trust import Evidence
-from orderwood.ordinal.search.settings import Cascades, LengthCount
+from orderwood.ordinal.geometry.progression import Flow, longest_progressions
+from orderwood.ordinal.geometry.screened import Shapes
+from orderwood.ordinal.geometry.shape import Geometry
+from orderwood.ordinal.search.settings import Cascades, LengthCount, SearchSettings
 from orderwood.ordinal.table import PredictionTable, pack
 from orderwood.storage.writer import RunWriter
 
@@ -42,17 +46,37 @@ class CascadeWriter:
             block = Scored.join([best, rivals])
         self._best[members.shape[1]] = block.only(best_first(*block, TRUSTED))
 
-    def finish(self, counts: list[LengthCount], threshold: float) -> None:
+    def finish(self, counts: list[LengthCount], wanted: SearchSettings, geometry: Geometry | None) -> None:
+        threshold = wanted.threshold
         if self.evidence.holdout is None:
             best = {length: block.members[:1] for length, block in self._best.items()}
             contenders = self._contenders.count(best, counts, threshold)
             self.evidence = replace(self.evidence, contenders=contenders)
             columns = {"length": np.array([*contenders]), "contenders": np.array([*contenders.values()])}
             self.write("length_contenders", table_of(columns))
+        if geometry is not None:
+            shown = self._write_progression(geometry, counts, wanted)
+            self.evidence = replace(self.evidence, shapes=Shapes(geometry, self.evidence.table.screened, shown))
         for members, _ in self._best.values():
             self._write("best_cascades", members, trust := self.evidence.trust(members, threshold))
             if members.shape[1] == max(self._best) and trust["verdict"][0] == "borderline":
                 self.write("screen_doubts", {"doubt": [self.evidence.doubt(members[0].tolist(), threshold)]})
+
+    def _write_progression(self, geometry: Geometry, counts: list[LengthCount], wanted: SearchSettings) -> bool:
+        """Returns whether there is one. Of equally long ones, and their two directions, the one that passes best."""
+        table = self.evidence.table
+        orders, proven = longest_progressions(geometry, Flow(table, wanted.threshold))
+        row: dict[str, Any] = {"p_arrangement": np.array([geometry.arrangement.p_value])}
+        if len(orders):
+            both = np.unique([*orders, *orders[:, ::-1]], axis=0)
+            scores = self.evidence.trust(table.screened[both], wanted.threshold)["min_sensitivity"]
+            order = both[[scores.argmax()]]
+            row |= {"progression": named(table.classes, table.screened[order]), "gains": geometry.gains(order)}
+            row["min_sensitivity"] = scores.max(keepdims=True)
+        longest = max((count.length for count in counts), default=len(geometry))
+        longest = len(geometry) if longest == wanted.max_length else longest
+        self.write("longest_progressions", table_of(row | {"proven": np.array([proven or orders[:1].size == longest])}))
+        return bool(len(orders))
 
     def _write(self, table: str, members: NDArray[np.integer], columns: dict[str, NDArray[np.generic]]) -> None:
         length = np.full(len(members), members.shape[1], np.int32)

@@ -18,7 +18,7 @@ from orderwood.experiments.core.folds import Folds
 from orderwood.experiments.core.session import Session
 from orderwood.experiments.core.settings import Groups, Resources
 from orderwood.experiments.screening import holdout
-from orderwood.experiments.screening.answers.predictions import HOLDOUT, SCREEN, only
+from orderwood.experiments.screening.answers.predictions import GEOMETRY, HOLDOUT, SCREEN, only
 from orderwood.experiments.screening.choices import choose_classes, choose_folds, numeric_features
 from orderwood.experiments.screening.pairs import PairJob, places, train_table
 from orderwood.experiments.screening.result import Screen
@@ -30,6 +30,9 @@ from orderwood.ordinal.cascades.trust import Evidence, independent_samples
 from orderwood.ordinal.classifiers.choice import Classifier
 from orderwood.ordinal.classifiers.training import Trainer
 from orderwood.ordinal.external import table_from_predictions
+from orderwood.ordinal.geometry import shape
+from orderwood.ordinal.geometry.progression import geometry_of
+from orderwood.ordinal.geometry.shape import Geometry
 from orderwood.ordinal.search import rounds
 from orderwood.ordinal.search.bits import working_bytes
 from orderwood.ordinal.search.settings import SearchSettings
@@ -108,7 +111,12 @@ def screen(given: _Screen) -> Screen:
         if held is not None:
             final = holdout.final_job(job, values, held)
             held_evidence = _predict_holdout(session, final, table, grouped, held, values_digest)
-        _search_and_store(session, _evidence(table, own_groups, held_evidence), wanted)
+        labels = np.where(np.isin(job.labels, screened), np.searchsorted(screened, job.labels), -1)
+        means = job.trainer.values, labels, own_groups, classifier.scale, settings.seed
+        geometry_key = digest(GEOMETRY, shape.VERSION, own_digest, *means[1:])
+        with session.monitor.stage("Placing the class means"):
+            packed = session.remembered(geometry_key, lambda: geometry_of(*means).packed(), GEOMETRY)
+        _search_and_store(session, _evidence(table, own_groups, held_evidence), wanted, packed)
     return Screen(session.store, session.run_id)
 
 
@@ -191,7 +199,7 @@ def _evidence(table: PredictionTable, groups: NDArray[np.str_] | None, held: Evi
     return Evidence(table, independent_samples(table.labels, groups, len(table.classes)), held)
 
 
-def _search_and_store(session: Session, evidence: Evidence, wanted: SearchSettings) -> None:
+def _search_and_store(session: Session, evidence: Evidence, wanted: SearchSettings, geometry: bytes = b"") -> None:
     table = evidence.table
     with session.monitor.stage("Storing the pairs' rates") as report:
         write_classes(session.writer, table, report)
@@ -202,11 +210,11 @@ def _search_and_store(session: Session, evidence: Evidence, wanted: SearchSettin
         with session.monitor.stage("Searching") as report:
             counts = rounds.search(table, wanted, cascades.add, session.runtime.map, report)
         with session.monitor.stage("Judging the best cascades"):
-            cascades.finish(counts, wanted.threshold)
+            cascades.finish(counts, wanted, Geometry.unpack(geometry) if geometry else None)
         if counts:
             write("length_counts", pa.Table.from_pylist([asdict(count) for count in counts]))
 
-    session.derive(digest("search", wanted, _digest_of(evidence)), work)
+    session.derive(digest("search", wanted, _digest_of(evidence), geometry), work)
 
 
 def _digest_of(evidence: Evidence) -> bytes:

@@ -35,7 +35,7 @@ class Confusion:
     rates, holdout_rates
         ``(classes, len(order))``: the share of each row's samples that get each label of the order.
     trust
-        The order's repeats passed, interval and verdict, under their column names.
+        The order's repeats passed, interval, verdict, shape and gains, under their column names.
     doubt
         Why the verdict is borderline, if it is.
     reverse_sensitivity
@@ -122,6 +122,7 @@ def examine(evidence: Evidence, order: Sequence[int], threshold: float, covered:
     trust = {name: column[0].tolist() for name, column in evidence.trust(np.array([order]), threshold).items()}
     if np.isnan(trust["holdout_sensitivity"]):
         trust["holdout_sensitivity"] = None
+    trust |= {name: trust.get(name) for name in ("shape", "gains")}
     return {
         "order": tuple(table.classes[label] for label in order),
         "threshold": threshold,

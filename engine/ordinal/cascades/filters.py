@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from orderwood.errors import InputError, some
 from orderwood.options import Option, Options
 from orderwood.ordinal.cascades.orders import Orders
+from orderwood.ordinal.geometry.names import SHAPES
 from orderwood.ordinal.search.settings import SearchSettings
 
 _MATCHES = ("superset", "subset", "exact")
@@ -41,6 +42,7 @@ class CascadeFilter(Options):
     all_sets: Annotated[bool, Option("Match every set, not just one.")] = False
     maximal: Annotated[bool, Option("Only cascades that are a subsequence of no longer one.")] = False
     reverse: Annotated[bool | None, _REVERSE] = None
+    shape: Annotated[str | None, Option("Only cascades of this shape.", choices=SHAPES)] = None
     union: Annotated[int | str | None, Option("Add what the filter selects in another screen.", "RUN")] = None
     difference: Annotated[int | str | None, Option("Remove what passes in another screen.", "RUN")] = None
     longest: Annotated[bool, Option("Only the longest of what the other filters leave.")] = False

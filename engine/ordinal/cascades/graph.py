@@ -53,6 +53,8 @@ class CascadeGraph:
         Sorted by part and layer.
     alternatives
         Sets of nodes with the same neighbours on both sides. Not every choice among several such sets need pass.
+    directed
+        False for the graph of a progression, which reads the same from either end.
     """
 
     default_size: ClassVar[int] = 20  # cascades
@@ -62,6 +64,7 @@ class CascadeGraph:
     edges: tuple[Edge, ...]
     alternatives: tuple[tuple[int, ...], ...]
     left_out: tuple[LeftOut, ...]
+    directed: bool = True
 
     def text(self) -> str:
         """A line for each stretch between branchings, with the cascades that use it."""
@@ -80,8 +83,8 @@ class CascadeGraph:
 
     def dot(self) -> str:
         """For Graphviz."""
-        lines = ["rankdir=LR", "node [shape=box, style=rounded]"]
-        lines += [f"n{at} [label={_quoted(node.name)}]" for at, node in enumerate(self.nodes)]
+        lines = ["rankdir=LR", "node [shape=box, style=rounded]", *["edge [dir=none]"] * (not self.directed)]
+        lines += [f"n{at} [label={dot_label(node.name)}]" for at, node in enumerate(self.nodes)]
         for number, nodes in enumerate(self.alternatives):
             inside = "; ".join(f"n{at}" for at in nodes)
             lines.append(f'subgraph cluster_{number} {{ style="rounded,dashed"; color=gray50; {inside} }}')
@@ -91,7 +94,7 @@ class CascadeGraph:
             lines.append(f'n{edge.source} -> n{edge.target} [label="{label}", penwidth={width:.2f}]')
         outside = list(dict.fromkeys(entry.name for entry in self.left_out))
         lines += [
-            f"x{at} [label={_quoted(name)}, shape=plaintext, fontcolor=gray40]" for at, name in enumerate(outside)
+            f"x{at} [label={dot_label(name)}, shape=plaintext, fontcolor=gray40]" for at, name in enumerate(outside)
         ]
         lines += [
             f'x{outside.index(entry.name)} -> n{entry.node} [label="{entry.purity:.2f}", style=dotted, '
@@ -115,7 +118,7 @@ class CascadeGraph:
             else:
                 chains.append(([source, target], cascades))
         for chain, cascades in chains:
-            yield " < ".join(map(self._choice, chain)), cascades
+            yield (" < " if self.directed else " -- ").join(map(self._choice, chain)), cascades
 
     def _choice(self, nodes: tuple[int, ...]) -> str:
         names = " | ".join(self.nodes[at].name for at in nodes)
@@ -213,7 +216,7 @@ def _numbers(cascades: Iterable[int]) -> list[int]:
     return sorted(number + 1 for number in cascades)
 
 
-def _quoted(name: str) -> str:
+def dot_label(name: str) -> str:
     """Graphviz reads backslashes and HTML entities inside a label."""
     for special, escaped in (("\\", "\\\\"), ('"', '\\"'), ("&", "&amp;"), ("\n", "\\n")):
         name = name.replace(special, escaped)

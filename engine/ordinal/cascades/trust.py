@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from orderwood.errors import counted
 from orderwood.ordinal.cascades.orders import Orders, compact
+from orderwood.ordinal.geometry.screened import Shapes
 from orderwood.ordinal.table import PredictionTable, pack_words
 
 Floats = NDArray[np.float64]
@@ -21,13 +22,14 @@ _CELLS_AT_ONCE = 1 << 22
 class Evidence:
     """A prediction table, how many independent samples each class has in it, and the same for a holdout.
 
-    `contenders` says, by length, among how many orders a cascade was picked.
+    `contenders` says, by length, among how many orders a cascade was picked. Without `shapes`, none is judged.
     """
 
     table: PredictionTable
     independent: Floats
     holdout: "Evidence | None" = None
     contenders: Mapping[int, int] = field(default_factory=dict)
+    shapes: Shapes | None = None
 
     def trust(self, orders: Orders, threshold: float) -> dict[str, NDArray[Any]]:
         """Columns with a row for each order. With a holdout, the interval and the verdict come from it alone."""
@@ -50,6 +52,7 @@ class Evidence:
             "upper": upper,
             "verdict": np.where(reaches(lower, threshold), "solid", np.where(upper < threshold, "fails", "borderline")),
             "corrected": np.full(len(orders), judge is not self or bool(self.contenders)),
+            **(self.shapes.columns(orders) if self.shapes else {}),
         }
 
     def doubt(self, order: Sequence[int], threshold: float) -> str:

@@ -1,7 +1,8 @@
-"""Trained two-class classifiers, and a cascade of them."""
+"""Trained two-class classifiers, and a cascade or a tree of them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 
 from orderwood.errors import OrderwoodError
 from orderwood.jit.options import Floats
+from orderwood.ordinal.geometry import tree
 from orderwood.ordinal.svm.solver import TIE
 from orderwood.ordinal.svm.standardise import Standardiser
 
@@ -25,9 +27,14 @@ class LinearStep:
     model: Floats
 
     @property
+    def coefficients(self) -> Floats:
+        """Of the features as they are after any scaling."""
+        return self.model[:-1]
+
+    @property
     def weights(self) -> Floats:
         """The decision's slope along each feature, in the feature's own unit."""
-        return self.model[:-1] * self.standardiser.factor
+        return self.coefficients * self.standardiser.factor
 
     def decisions(self, values: NDArray[Any], rows: Rows, continuous: bool = False) -> Floats:
         """Above `TIE` for the second class."""
@@ -62,13 +69,17 @@ class EstimatorStep:
     estimator: Any
 
     @property
+    def coefficients(self) -> Floats:
+        return np.ravel(self.estimator.coef_).astype(float)
+
+    @property
     def weights(self) -> Floats | None:
         """As `LinearStep.weights`; `None` unless the classifier is linear in the features."""
         # Naive Bayes and the like may have a `coef_` that is no slope; they have no decision function.
         if not (hasattr(self.estimator, "coef_") and hasattr(self.estimator, "decision_function")):
             return None
         standardiser = self.preparation.standardiser
-        return np.asarray(np.ravel(self.estimator.coef_) * (1 if standardiser is None else standardiser.factor), float)
+        return self.coefficients * (1 if standardiser is None else standardiser.factor)
 
     def decisions(self, values: NDArray[Any], rows: Rows, continuous: bool = False) -> Floats:
         """-1 or 1 by its prediction; or, `continuous`, its decision function or probabilities if it has them."""
@@ -90,19 +101,59 @@ def failure(estimator: Any, error: Exception) -> OrderwoodError:
     return OrderwoodError(f"{type(estimator).__name__} failed: {error!r}")
 
 
+def position_from(decisions: Iterable[Floats]) -> Floats:
+    """1, plus for each cut of an order how surely a sample lies beyond it: 0.5 on the boundary, 0.88 on the margin."""
+    return np.asarray(1 + sum((1 + np.tanh(own)) / 2 for own in decisions))
+
+
 @dataclass(frozen=True, eq=False)
 class TrainedCascade:
-    """A step for each two neighbours in `order`. As in a screen, a step's first class is the one that sorts first."""
+    """A step for each two neighbours in `order`. As in a screen, a step's first class is the one that sorts first.
+
+    Attributes
+    ----------
+    cuts
+        For each place but the last, the classifier of all the classes up to it against all those after it.
+    parents
+        For a tree: the place of the parent of each class after the first. There is then a step for each of its `pairs`.
+    """
 
     order: tuple[str, ...]
     steps: Sequence[Step]
+    cuts: Sequence[Step] = ()
+    parents: tuple[int, ...] | None = None
 
-    def positions(self, values: NDArray[np.floating]) -> NDArray[np.intp]:
+    @property
+    def edges(self) -> list[tuple[int, int]]:
+        return [(parent, at) for at, parent in enumerate(self.parents or range(len(self.order) - 1), 1)]
+
+    @cached_property
+    def pairs(self) -> dict[tuple[int, int], int]:
+        """The number of the step of each two places."""
+        return {pair: at for at, pair in enumerate(tree.duels(self.edges))}
+
+    def places(self, values: NDArray[np.floating]) -> Rows:
         """The place in `order` at which each sample stops."""
-        position = np.zeros(len(values), np.intp)
-        for flowing in np.array_split(np.arange(len(values)), 1 + values.size // _CELLS_AT_ONCE):
-            for step, (earlier, later) in zip(self.steps, pairwise(self.order), strict=True):
-                if len(flowing):
-                    flowing = flowing[(step.decisions(values, flowing) > TIE) == (earlier < later)]
-                    position[flowing] += 1
-        return position
+
+        def says_second(first: int, second: int, rows: Rows) -> NDArray[np.bool_]:
+            decisions = _in_parts(self.steps[self.pairs[first, second]], values, rows, False)
+            return np.asarray((decisions > TIE) == (self.order[first] < self.order[second]))
+
+        return tree.descend(self.edges, says_second, len(values))
+
+    def onward(self, values: NDArray[np.floating]) -> Floats:
+        """``(steps, samples)`` decision values of a cascade, above 0 where a sample goes on."""
+        rows, signs = np.arange(len(values)), [1 if one < other else -1 for one, other in pairwise(self.order)]
+        return np.array(
+            [(_in_parts(step, values, rows, True) - TIE) * sign for step, sign in zip(self.steps, signs, strict=True)]
+        )
+
+    def positions(self, values: NDArray[np.floating]) -> Floats:
+        """Along a cascade, from 1 to its length. A model of 0.1.0 has no cuts, and its steps stand in."""
+        cuts = [_in_parts(cut, values, np.arange(len(values)), True) for cut in self.cuts]
+        return position_from(cuts or self.onward(values))
+
+
+def _in_parts(step: Step, values: NDArray[np.floating], rows: Rows, continuous: bool) -> Floats:
+    parts = np.array_split(rows, min(1 + len(rows) * values.shape[1] // _CELLS_AT_ONCE, len(rows)))
+    return np.concatenate([step.decisions(values, part, continuous) for part in parts])

@@ -107,6 +107,20 @@ def graph(screen: Screen, **filters: Any) -> Plot:
     return Plot("graph", "The longest cascades", caption, size, partial(_draw, rows, size, scores), rigid=True)
 
 
+@figure
+def progression(screen: Screen) -> Plot:
+    merged, scores = screen.graph(), screen.findings()["min_sensitivity"].to_pylist()
+    rows = [row for columns in _columns(merged, labels(screen.classes, 2.6 * _NAME)) for row in _rows(columns)]
+    size = _place(rows)
+    caption = "Each inner class lies between its neighbours. It reads the same from either end."
+    if merged.left_out:
+        caption += (
+            " Dashed boxes hold the other classes, under the class that gets most of their samples, with that share."
+        )
+    draw = partial(_draw, rows, size, scores, directed=False)
+    return Plot("progression", "The longest progression", caption, size, draw, rigid=True)
+
+
 def _columns(merged: CascadeGraph, names: dict[str, str]) -> list[list[_Column]]:
     """The columns of each part of the graph."""
     falling: dict[int, list[_Fallen]] = defaultdict(list)
@@ -177,7 +191,9 @@ def _place(rows: list[list[_Column]]) -> tuple[float, float]:
     return max(row[-1].x + row[-1].width for row in rows) + _STUB, top - _APART
 
 
-def _draw(rows: list[list[_Column]], size: tuple[float, float], scores: list[float], ax: Axes) -> None:
+def _draw(
+    rows: list[list[_Column]], size: tuple[float, float], scores: list[float], ax: Axes, directed: bool = True
+) -> None:
     ax.set(xlim=(0, size[0]), ylim=(size[1], 0))
     ax.set_axis_off()
     for number in range(len(scores)):
@@ -185,7 +201,7 @@ def _draw(rows: list[list[_Column]], size: tuple[float, float], scores: list[flo
         path = np.array([point for points in paths for point in (*points, (np.nan, np.nan))])
         ax.plot(*path.T, color=COLOURS[number], linewidth=1.7, solid_capstyle="butt", zorder=1)
         heads = np.array([point for points in arrows for point in points])
-        ax.plot(*heads.T, ">", color=COLOURS[number], markersize=4.6, markeredgewidth=0, zorder=1)
+        ax.plot(*heads.T, ">", color=COLOURS[number], markersize=4.6, markeredgewidth=0, zorder=1, visible=directed)
     for column in (column for row in rows for column in row):
         for slot in column.slots:
             if slot.lines:
@@ -195,7 +211,8 @@ def _draw(rows: list[list[_Column]], size: tuple[float, float], scores: list[flo
     ]
     fallen = any(slot.left_out for row in rows for column in row for slot in column.slots)
     others = [Patch(label="left out (purity)", **_DASHED)] * fallen
-    legend(ax, *keys, *others, below=0, columns=5, title="Cascade (minimal sensitivity)")
+    if directed:
+        legend(ax, *keys, *others, below=0, columns=5, title="Cascade (minimal sensitivity)")
 
 
 def _route(row: list[_Column], number: int) -> tuple[list[tuple[float, float]], list[tuple[float, float]]]:

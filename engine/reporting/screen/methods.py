@@ -8,11 +8,13 @@ from orderwood.errors import counted
 from orderwood.experiments.baselines.result import Baselines
 from orderwood.experiments.permutation.result import PermutationTest
 from orderwood.experiments.screening.result import Screen
+from orderwood.ordinal.geometry.arrangement import ALPHA
+from orderwood.ordinal.geometry.shape import LEAST_GAIN
 from orderwood.reporting.methods import Methods, amount, listed
 
 
 def of_screen(screen: Screen, test: PermutationTest | None, baselines: Baselines | None) -> Methods:
-    sentences = [*_training(screen), *_search(screen)]
+    sentences = [*_training(screen), *_search(screen), *_progression(screen)]
     if test:
         sentences += [
             f"The screen was repeated with {counted(test.permutations, 'permutation')} of the labels (seed "
@@ -108,4 +110,19 @@ def _search(screen: Screen) -> Iterable[str]:
     yield (
         "The 95% intervals of the minimal sensitivity combine exact binomial bounds on each class (Clopper and Pearson "
         f"1934){grouped}, and {basis}."
+    )
+
+
+def _progression(screen: Screen) -> Iterable[str]:
+    if screen.findings()["p_arrangement"].null_count:
+        return
+    yield (
+        "Shapes were judged from the unbiased squared distances between the class means. An inner class's gain is the "
+        "excess of the distance between its neighbours over the longer of its two steps, divided by the shorter."
+    )
+    yield (
+        f"A passing cascade was called a progression if every gain was above {LEAST_GAIN:g}, at both ends with 95% "
+        "confidence under a wild bootstrap; if the minimum spanning tree of the means was shorter than for Gaussian "
+        f"means with the covariance within classes (p ≤ {ALPHA:g}); and if it, or a path of the tree that it follows, "
+        "was straighter than the best path of 95% of such means."
     )

@@ -11,6 +11,7 @@ from orderwood.experiments.baselines.result import Baselines
 from orderwood.experiments.permutation.result import PermutationTest
 from orderwood.experiments.screening.result import Screen
 from orderwood.experiments.screening.summary import best_of_longest
+from orderwood.ordinal.geometry.names import PROGRESSION, explained
 from orderwood.reporting.methods import amount
 from orderwood.reporting.plot import Plot
 from orderwood.reporting.screen import graph, maps
@@ -29,6 +30,8 @@ def plots(screen: Screen, test: PermutationTest | None, baselines: Baselines | N
     if len(screen.longest(1)):
         of_cascades = (graph.graph, screen_plots.lengths, maps.best_confusion, screen_plots.intervals)
         drawn = [*(plot(screen) for plot in of_cascades), maps.cascades(screen), *drawn]
+    if screen.progression:
+        drawn.insert(0, graph.progression(screen))
     if test:
         drawn.append(screen_plots.permutations(test))
     if baselines:
@@ -59,6 +62,11 @@ def finding(screen: Screen) -> dict[str, Any]:
         passes = "passes" if proven else "was found that passes"
         headline = f"No cascade{limited} {passes} at threshold {settings['threshold']:g}."
         lines = ["The figures below show which classes are hard to tell apart. Try a lower threshold, or --scale pair."]
+    lead, *about = screen.finding
+    if screen.progression or (longest and about):
+        headline, lines = lead, [*about, headline, *lines]
+    elif longest:
+        lines.append(lead)
     return {"headline": headline, "lines": lines, "longest": longest[:shown], "cautions": _cautions(screen, longest)}
 
 
@@ -101,6 +109,7 @@ def _cautions(screen: Screen, longest: list[dict[str, Any]]) -> list[str]:
             "The intervals are uncorrected: the best of many orders looks better than it is. Screen again to allow "
             "for that; nothing is trained again."
         )
+    lines += explained(row["shape"] for row in longest if row["shape"] != PROGRESSION)
     if doubt := screen.doubt:
         lines.append(f"The best of the longest cascades is borderline. {doubt}")
     elif longest[0]["verdict"] == "fails":
@@ -145,6 +154,7 @@ def _table(screen: Screen, rows: list[dict[str, Any]]) -> dict[str, Any]:
         ("lower", "Lower", 3),
         ("upper", "Upper", 3),
         ("verdict", "Verdict", None),
+        *[("shape", "Shape", None)] * any(row["shape"] for row in rows),
         ("repeats_passed", "Repeats passed", 0),
     ]
     orders = [row["classes"] for row in rows]

@@ -86,9 +86,9 @@ def intervals(screen: Screen) -> Plot:
             ax.plot([np.nan if score is None else score], [at], marker, color=colour, clip_on=False)
         line = ax.axvline(screen.settings["threshold"], color=INK, linestyle="--", linewidth=0.7, label="threshold")
         passed = [f"{row['repeats_passed']} of {row['repeats']}" for row in rows]
-        name_rows(
-            ax, [f"{chain(row['classes'])}  (#{at})" for at, row in enumerate(rows, 1)], passed, "Repeats\npassed"
-        )
+        shapes = [f", {row['shape']}" if row["shape"] else "" for row in rows]
+        names = [f"{chain(row['classes'])}  (#{at + 1}{shapes[at]})" for at, row in enumerate(rows)]
+        name_rows(ax, names, passed, "Repeats\npassed")
         ax.set_xlabel("Minimal sensitivity" + (" on the holdout" if held else ""))
         ax.spines["left"].set_visible(False)
         ax.grid(axis="x", color=PALE, linewidth=0.5)
@@ -98,7 +98,7 @@ def intervals(screen: Screen) -> Plot:
     caption = (
         f"The first {counted(len(rows), 'cascade')}, longest first, with 95% intervals ({screen.interval_basis}). "
         "A cascade is solid if its whole interval reaches the threshold, and fails if none of it does. On the right, "
-        "the repeats of the cross-validation in which it passes on its own."
+        "the repeats of the cross-validation in which it passes on its own. A peeling cascade is no progression."
     )
     return Plot("intervals", "Stability and intervals", caption, (250, 13 * len(rows) + 6), draw)
 

@@ -13,6 +13,7 @@ from orderwood.experiments.screening.answers.passing import Passing
 from orderwood.experiments.screening.answers.predictions import StoredPredictions
 from orderwood.ordinal.cascades.confusion import Confusion, examine
 from orderwood.ordinal.cascades.filters import CascadeFilter
+from orderwood.ordinal.geometry.names import explained
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,9 +44,19 @@ class Check(Confusion, Displayed):
                 columns |= {prefix + name: column for name, column in zip(self.order, rates.T, strict=True)}
         whole = {"threshold": self.threshold, "passes": self.passes, "accuracy": self.accuracy, **self.trust}
         del whole["sensitivities"]
-        return table_of(
-            columns | {name: np.full(rows, np.nan if value is None else value) for name, value in whole.items()}
-        )
+        gains = whole.pop("gains") or []
+        shape = named([whole["shape"] or ""], np.full(rows, 0 if whole.pop("shape") else -1))
+        shaped = {"shape": shape, "gain": np.array([np.nan, *gains, *[np.nan] * (rows - 1 - len(gains))])}
+        constant = {name: np.full(rows, np.nan if value is None else value) for name, value in whole.items()}
+        return table_of(columns | constant | shaped)
+
+    @property
+    def shape_note(self) -> str:
+        """What its shape means, with its gains."""
+        if self.trust["shape"] is None:
+            return "Its shape cannot be judged, since the run has no class means."
+        gains = f" Gains: {', '.join(f'{gain:z.2f}' for gain in self.trust['gains'])}." * (len(self.order) > 2)
+        return explained([self.trust["shape"]])[0] + gains
 
     plot = plot_method("confusion", "The extended confusion table.")
 

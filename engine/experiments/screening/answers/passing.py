@@ -69,6 +69,8 @@ class Passing:
             sifted, block = block is whole, block.only(orders.maximal(block.members, self._rivals(length)))
             if sifted:
                 self._maximal[length] = block.members
+        if self.wanted.shape is not None:
+            block = block.only(self.stored.required_shapes().of(self.own(block.members)) == self.wanted.shape)
         if self.wanted.reverse is not None and len(block.scores):
             block = block.only(self.passes(block.members[:, ::-1]) == self.wanted.reverse)
         return block

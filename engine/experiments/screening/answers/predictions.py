@@ -15,9 +15,12 @@ from orderwood.experiments.core.run import Run
 from orderwood.ordinal.cascades.filters import class_list, indices
 from orderwood.ordinal.cascades.orders import Orders, pairs_in
 from orderwood.ordinal.cascades.trust import Evidence, hit_bounds, reaches, repeat_hits
+from orderwood.ordinal.geometry.screened import Shapes
+from orderwood.ordinal.geometry.shape import Geometry
 from orderwood.ordinal.table import PredictionTable, pack
+from orderwood.terminal import rows_of
 
-SCREEN, HOLDOUT = "screen", "holdout"
+SCREEN, HOLDOUT, GEOMETRY = "screen", "holdout", "geometry"
 _AMONG = "pair IN (SELECT unnest($2::INTEGER[]))"
 _NO_BITS = np.empty(0, np.uint8)
 
@@ -55,6 +58,22 @@ class StoredPredictions:
         rows = self.run.query("SELECT length, contenders FROM length_contenders WHERE run_id = $1")
         return dict(zip(*rows.to_pydict().values(), strict=True))
 
+    @cached_property
+    def shapes(self) -> Shapes | None:
+        rows = self.run.query(
+            "SELECT result, progression IS NOT NULL FROM longest_progressions, units WHERE run_id = $1"
+            " AND key = (SELECT any_value(key) FROM run_units WHERE run_id = $1 AND part = $2) LIMIT 1",
+            GEOMETRY,
+        )
+        for packed, shown in rows_of(rows):
+            return Shapes(Geometry.unpack(packed), np.flatnonzero(self.screened), shown)
+        return None
+
+    def required_shapes(self) -> Shapes:
+        if self.shapes is None:
+            raise InputError(unjudged(self.run))
+        return self.shapes
+
     def members(self, names: Sequence[str]) -> list[int]:
         """The indices of some screened classes."""
         members = indices(class_list("order", names), self.classes)
@@ -81,7 +100,7 @@ class StoredPredictions:
             bits = only(self._bits(HOLDOUT, table.pairs, 1, len(held)), held)
             held_table = PredictionTable(self.classes, self.arrays["holdout_labels"], table.pairs, bits)
             holdout = Evidence(held_table, np.array(self._classes["held"]))
-        return Evidence(table, np.array(self._classes["independent"]), holdout, self.contenders)
+        return Evidence(table, np.array(self._classes["independent"]), holdout, self.contenders, self.shapes)
 
     def passes(self, orders: Orders, threshold: float) -> NDArray[np.bool_]:
         """Whether each order passes. The pair rates decide most, and only the rest are scored."""
@@ -131,6 +150,13 @@ class StoredPredictions:
             raise OrderwoodError(f"Some predictions of run {self.run.run_id} are missing from the store. Screen again.")
         bits[places] = np.frombuffer(b"".join(rows["bits"].to_pylist()), np.uint8).reshape(-1, bits.shape[2])
         return bits
+
+
+def unjudged(run: Run) -> str:
+    """Why a screen has no class means."""
+    if "classifier" not in run.settings:
+        return "Shape cannot be judged: the prediction table was made elsewhere, and says nothing of the class means."
+    return f"Shape cannot be judged: run {run.run_id} is from 0.1.0. Screen again; nothing is trained again."
 
 
 def only(bits: NDArray[np.uint8], samples: NDArray[np.bool_]) -> NDArray[np.uint8]:

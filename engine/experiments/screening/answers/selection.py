@@ -17,6 +17,8 @@ from orderwood.ordinal.cascades import orders
 from orderwood.ordinal.cascades.filters import CascadeFilter, indices
 from orderwood.ordinal.cascades.graph import CascadeGraph, merge
 
+_OF_SHAPE = {"shape": pa.string(), "gains": pa.list_(pa.float64())}
+
 
 class Selection:
     """Lengths are read longest first, and only as far as an answer needs them.
@@ -78,8 +80,10 @@ class Selection:
                     "length": np.full(len(members), members.shape[1], np.int32),
                     "classes": named(self.classes, members),
                     **evidence.trust(run.own(members), run.threshold),
-                    "reverse_passes": run.passes(members[:, ::-1], look_up=limit is None),
                 }
+                shape, gains = (columns.pop(name, pa.nulls(len(members), kind)) for name, kind in _OF_SHAPE.items())
+                reverse = run.passes(members[:, ::-1], look_up=limit is None)
+                columns |= {"reverse_passes": reverse, "shape": shape, "gains": gains}
                 tables.append(table_of(columns))
         if len(self._runs) == 1:
             return pa.concat_tables(table for [table] in parts).drop_columns("run_id")

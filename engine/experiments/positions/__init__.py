@@ -1,0 +1,1 @@
+"""Where each sample lies along an order."""

@@ -1,0 +1,1 @@
+"""How the class means lie to each other: distances, progressions and the tree. Nothing here trains."""
