@@ -13,6 +13,7 @@ $(READY): pyproject.toml constraints.txt
 
 demo: $(READY)
 	$(BIN)/orderwood screen optdigits --threshold 0.75
+	$(BIN)/orderwood tree myoblasts --root 0
 	$(BIN)/orderwood compare glass --trees 100
 
 test: $(READY)
@@ -31,6 +32,7 @@ lint: $(READY)
 	.ci/as-installed $(BIN)/lint-imports --no-cache
 
 bench: $(READY)
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[bench]'
 	$(BIN)/python -m benchmarks
 
 docs: $(READY)

@@ -64,6 +64,7 @@ _DOWNLOADS = (
 
 _ENTRIES = (
     Entry("optdigits", "classes", 5620, 64, 10, "bundled", "Handwritten digits; Alpaydin and Kaynak, UCI", "CC BY 4.0"),
+    Entry("myoblasts", "classes", 271, 300, 4, "bundled", "Muscle cells over three days; Trapnell", "Artistic-2.0"),
     Entry("glass", "hierarchy", 214, 9, 10, "bundled", "Glass fragments; German, UCI", "CC BY 4.0"),
     Entry("line", "classes", 400, 10, 8, "generated", "Classes on a line", "MIT"),
     Entry("branching", "classes", 450, 10, 9, "generated", "Classes on a path that forks", "MIT"),
@@ -74,7 +75,7 @@ _ENTRIES = (
 )
 
 BUNDLED = Path(__file__).with_name("data")
-BUNDLED_LABELS = {"optdigits": "digit", "glass": "type"}
+BUNDLED_LABELS = {"optdigits": "digit", "myoblasts": "hours", "glass": "type"}
 REMOTES = {entry.name: remote for entry, remote in _DOWNLOADS}
 
 

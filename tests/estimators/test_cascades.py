@@ -65,3 +65,10 @@ def test_bad_settings_are_refused(options, message):
     data = generate.line(2, 5, 2)
     with pytest.raises(InputError, match=message):
         OrdinalCascadeClassifier(**options).fit(data.values, data.labels)
+
+
+@pytest.mark.parametrize("order", [[3, 0, 2, 1], [2, 0]])
+def test_the_decision_function_is_positive_for_the_predicted_class_alone(order):
+    values, labels = np.random.default_rng(0).normal(size=(200, 3)), np.arange(200) % 5
+    model = orderwood.OrdinalCascadeClassifier(order).fit(values + labels[:, None] % 3, labels)
+    assert np.array_equal(model.decision_function(values + 1) > 0, model.predict(values + 1)[:, None] == np.arange(5))

@@ -13,7 +13,7 @@ from support.cascades import nearest_centre_table
 from support.findings import scattered_table, stored
 from support.reports import comparison_of, named_line, read, screen_of
 
-SCREEN_FIGURES = "graph lengths confusion intervals cascades pairs predictions permutations baselines"
+SCREEN_FIGURES = "progression graph lengths confusion intervals cascades pairs predictions permutations baselines"
 COMPARISON_FIGURES = "ranking precision-recall roc depth frequency hierarchy"
 
 

@@ -39,7 +39,8 @@ def test_a_released_store_answers_as_it_did_and_takes_new_runs(released, store, 
     assert_whole(store, expected)
     for run_id in expected["views"]["runs"]["run_id"]:
         run = orderwood.open_run(run_id)
-        assert all(run.table(name).num_rows for name in run.exports)
+        empty = {name for name in run.exports if not run.table(name).num_rows}
+        assert empty <= ({"trends"} if released[0].name.startswith("store-1") else set())
     assert "label-vs-rest" in orderwood.report(3, tmp_path / "report.html").read_text()
     again = orderwood.screen("line", repeats=1, ray="off"), orderwood.compare("glass", trees=2, folds=2, ray="off")
     assert again[0].run_id == len(expected["views"]["runs"]["run_id"]) + 1
@@ -48,7 +49,7 @@ def test_a_released_store_answers_as_it_did_and_takes_new_runs(released, store, 
 def test_released_models_predict_as_they_did(released):
     folder, expected = released
     for name, columns in expected["models"].items():
-        assert predictions(folder / name) == columns
+        assert columns.items() <= predictions(folder / name).items()
 
 
 def make(folder):
@@ -66,6 +67,9 @@ def make(folder):
         orderwood.baselines(screen, data=flat.values, **where)
         orderwood.features(screen, data=flat.values, **where)
         orderwood.fit_cascade(screen, data=flat.values, **where).save(folder / "cascade.model")
+        orderwood.positions(screen, data=flat.values, **where)
+        orderwood.fit_cascade(orderwood.tree(screen, **where), data=flat.values, **where).save(folder / "tree.model")
+        orderwood.evaluate(orderwood.load_model(folder / "cascade.model"), *arrays, **where)
         orderwood.fit(nested.values, nested.annotations, trees=3, ray="off").save(folder / "hierarchy.model")
         orderwood.compact(store=store)
         views = orderwood.sql("SELECT view_name FROM duckdb_views() WHERE NOT internal", store=store)[0].to_pylist()

@@ -80,7 +80,7 @@ def test_delete_and_compact_give_space_back_and_spare_shared_training(store):
     assert orderwood.delete(2) + orderwood.delete("last") == [2, 3]
     assert orderwood.compact()[1] == store.stat().st_size < before / 2
     assert answers(store, 1) == kept
-    assert orderwood.sql("SELECT count(*) FROM units")[0][0].as_py() == 171 * 2 + 1  # the pairs, and the search
+    assert orderwood.sql("SELECT count(*) FROM units")[0][0].as_py() == 171 * 2 + 2  # the pairs, geometry and search
     again = orderwood.screen(data, repeats=2, keep=10, ray="off")
     assert (again.run_id, again.record["units_computed"]) == (4, 0)
 

@@ -179,7 +179,7 @@ def register_learner(learner: type[Registered]) -> type[Registered]:
 def learner_named(name: str) -> Learner:
     found: Learner | None = LEARNERS.find(str(name))
     if found is None:
-        raise InputError(f"There is no algorithm {name!r}. Choose from {', '.join(LEARNERS)}.")
+        raise InputError(f"There is no algorithm {name!r}. Choose from {', '.join(ALGORITHMS | LEARNERS)}.")
     return found
 
 

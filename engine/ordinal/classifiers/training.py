@@ -86,7 +86,7 @@ class Trainer:
             Trainer(toy, self.classifier, 6).decisions(np.arange(3), np.arange(3, 6), folds, [0], False)
 
     def decisions(
-        self, first: Rows, second: Rows, folds: NDArray[np.int32], seeds: Sequence[int], continuous: bool
+        self, first: Rows, second: Rows, folds: NDArray[np.int32], seeds: Sequence[int], continuous: bool = True
     ) -> Floats:
         """``(repeats, samples)``: above `TIE` where the classifier that never saw a sample gives it to `second`.
 

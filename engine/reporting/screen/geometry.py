@@ -40,8 +40,9 @@ def tree(result: Tree) -> Plot:
         for (parent, child), edge in zip(links, edges, strict=True):
             look = _look(edge["in_progression"], is_doubtful(edge))
             end = (x[child], y[child] - 10) if upright else (x[child] - halves[child] - 3, y[child])
+            tip = (x[child], y[child]) if result.root is None else end
             corner = (x[child], y[parent]) if upright else (x[parent], y[child])
-            ax.plot([x[parent], corner[0], end[0]], [y[parent], corner[1], end[1]], **look, zorder=1)
+            ax.plot([x[parent], corner[0], tip[0]], [y[parent], corner[1], tip[1]], **look, zorder=1)
             if result.root is not None:
                 ax.plot(*end, "v" if upright else ">", color=look["color"], markersize=5.5, markeredgewidth=0)
             beside = (end[0] + 5, end[1] - 2) if upright else (end[0] - 21, end[1] - 4)

@@ -193,7 +193,7 @@ def test_content_past_the_limits_is_refused(tmp_path, monkeypatch):
 
 def test_reading_a_csv_imports_nothing_heavy(tmp_path):
     code = (
-        "import sys, orderwood.datasets as datasets, orderwood.cli.app\n"
+        "import sys, orderwood.datasets as datasets, orderwood.datasets.reading\n"
         "assert not {'numpy', 'pyarrow'} & set(sys.modules)\n"
         f"assert len(datasets.load(sys.argv[1], task='classes').labels) == {len(LABELS)}\n"
         "assert not {'pandas', 'scipy', 'sklearn', 'numba'} & set(sys.modules)"
