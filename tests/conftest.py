@@ -30,3 +30,11 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if item.get_closest_marker("release"):
             item.add_marker("slow")
+
+
+@pytest.fixture
+def anndata():
+    import pandas as pd
+
+    with pd.option_context("future.infer_string", False):  # its writer does not take Arrow's strings
+        yield pytest.importorskip("anndata")

@@ -1,9 +1,12 @@
 """AnnData. A file is opened by its own library, and then read as the object would be."""
 
+import shutil
 import warnings
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from tempfile import TemporaryDirectory
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -38,12 +41,20 @@ def read_file(path: Path, layer: str | None) -> Table:
             cells.file.close()
 
 
-def open_whole(path: Path) -> Any:
-    """The object, with all that the file holds."""
+def write_changed(path: Path, change: Callable[[Any], None], stream: BinaryIO) -> None:
+    """Write all that the file holds to `stream`, after `change` has had the object."""
     anndata = files.extra("anndata", "h5ad", "Writing an AnnData file")
-    with files.foreign(path, "AnnData"), warnings.catch_warnings():
+    import pandas as pd
+
+    # Its writer does not take the Arrow strings that pandas 3 makes by default.
+    with pd.option_context("future.infer_string", False), warnings.catch_warnings(), TemporaryDirectory() as folder:
         warnings.simplefilter("ignore")
-        return anndata.read_zarr(path) if path.is_dir() else anndata.read_h5ad(files.source(path))
+        with files.foreign(path, "AnnData"):
+            cells = anndata.read_zarr(path) if path.is_dir() else anndata.read_h5ad(files.source(path))
+        change(cells)
+        cells.write_h5ad(draft := Path(folder, "cells.h5ad"))
+        with draft.open("rb") as written:
+            shutil.copyfileobj(written, stream)
 
 
 def read_object(name: str, cells: Any, layer: str | None) -> Table:

@@ -73,12 +73,6 @@ def test_features_in_rows_are_matched_by_a_name_that_identifies(tmp_path, first)
     assert model.predict(counts([1, 0, 3, 2]), samples=sheet)["class"].to_pylist() == STAGES.tolist()
 
 
-@pytest.fixture
-def anndata():
-    with pd.option_context("future.infer_string", False):  # its writer does not take Arrow's strings
-        yield pytest.importorskip("anndata")
-
-
 def test_a_model_reads_the_layer_that_it_was_fitted_on(tmp_path, anndata):
     cells = anndata.AnnData(
         X, pd.DataFrame({"stage": STAGES}, SAMPLES), layers={"log": X / 9 + np.arange(24)[:, None] // 8}

@@ -1,9 +1,7 @@
 """The finished positions of the samples."""
 
-import shutil
 from functools import cached_property
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -83,11 +81,7 @@ class Positions(Retrained):
 
         if not (source := self.record["source"]) or not anndata.is_anndata(Path(source)):
             raise InputError(f"Run {self.run_id} read no AnnData file. Write a table, or use `annotate` in Python.")
-        self.annotate(cells := anndata.open_whole(Path(source)))
-        with TemporaryDirectory() as folder:
-            cells.write_h5ad(draft := Path(folder, "cells.h5ad"))
-            with draft.open("rb") as written:
-                return shutil.copyfileobj(written, stream)
+        return anndata.write_changed(Path(source), self.annotate, stream)
 
     def caveats(self) -> list[str]:
         return [

@@ -62,10 +62,11 @@ def test_the_default_is_the_progression_and_a_tree_gives_its_paths(tmp_path):
 
 
 def test_positions_reach_the_right_cells_of_an_anndata(tmp_path):
-    labels = pd.Categorical(np.where(np.arange(60) == 7, None, DATA.labels))
-    cells = anndata.AnnData(DATA.values, {"stage": labels}, layers={"kept": DATA.values + 1})
-    cells.obs_names = [f"cell{at}" for at in range(60)]
-    cells.write_h5ad(source := tmp_path / "cells.h5ad")
+    with pd.option_context("future.infer_string", False):  # only to write: the command runs under pandas' defaults
+        labels = pd.Categorical(np.where(np.arange(60) == 7, None, DATA.labels))
+        cells = anndata.AnnData(DATA.values, {"stage": labels}, layers={"kept": DATA.values + 1})
+        cells.obs_names = [f"cell{at}" for at in range(60)]
+        cells.write_h5ad(source := tmp_path / "cells.h5ad")
     orderwood.screen(source, label="stage", repeats=1, ray="off")
     assert "left as it is" in run("positions", "last", *ORDER, "-o", source, expect=2)[1]
     run("positions", "last", *ORDER, "-o", tmp_path / "placed.h5ad")

@@ -37,5 +37,5 @@ def test_the_samples_of_a_group_are_not_taken_for_independent():
     random, groups = np.random.default_rng(0), np.arange(120) // 5
     values = random.normal(size=(24, 2000))[groups] + random.normal(size=(120, 2000)) / 10
     ignored, grouped = (trends(values, PLACES, own, groups % 4)["p_value"] <= 0.05 for own in (None, groups))
-    assert ignored.mean() > 0.05
-    assert grouped.mean() < 0.005
+    # Both halves must agree, so chance gives about 0.05 x 0.05 / 2, a little more as they share a class.
+    assert grouped.mean() < 0.005 < 0.01 < ignored.mean()

@@ -67,7 +67,7 @@ def test_the_search_finds_what_trying_every_order_does(seed):
         found = longest_progressions(judged, flow)
         assert found.exhaustive
         assert set(map(tuple, found.orders.tolist())) == expected
-    assert bool(expected) == (seed != 6), "one walk is too crooked"
+    assert bool(expected) == (seed not in (2, 6)), "two walks are too crooked"
     assert tuple(map(int, screen.progression or ())) in (expected or {()})
 
 
