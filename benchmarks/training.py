@@ -118,6 +118,21 @@ def shapes() -> Iterator[Row]:
 
 
 @benchmark
+def overlap() -> Iterator[Row]:
+    """One pair whose classes overlap heavily, in 1 x 10 folds; chance labels in 10 x 10. The loop is sampled."""
+    random, digits = np.random.default_rng(0), datasets.load("optdigits", task="classes")
+    for rows, features, kind in ((5000, 5000, ""), (2000, 500, ""), (2000, 1000, "0/1 features, ")):
+        second, shape = np.arange(rows) % 2, (rows, features)
+        values = random.normal(size=shape) + np.outer(second, np.eye(1, features))
+        if kind:
+            values = 1.0 * (random.random(shape) < 0.1 + np.outer(second, random.normal(0, 0.005, features)))
+        folds = folding.draw(second.astype(str), None, 10, 1, 0)
+        yield against_loop(f"{kind}{rows:,} x {features:,}", (values, second.astype(str)), folds=folds)
+    chance = random.permutation(digits.labels)
+    yield against_loop("optdigits, chance labels", (digits.values[chance < "2"], chance[chance < "2"]))
+
+
+@benchmark
 def other_classifiers() -> Iterator[Row]:
     """scikit-learn's own classifiers, 1 x 10 folds on 4 classes of 100. Both sides do the same fits."""
     data = generate.blobs(4, 100, 20, 3)

@@ -8,6 +8,7 @@ import typer
 import orderwood
 from orderwood import (
     BaselineSettings,
+    GeneSetSettings,
     Inputs,
     PermuteSettings,
     Reading,
@@ -113,6 +114,24 @@ def positions(
 ) -> None:
     """Give each sample a continuous position along an order, from classifiers that never saw it."""
     print_result(result := orderwood.positions(run, classes or (), **options), form)
+    _write(result, output)
+
+
+@app.command(rich_help_panel=AFTER_A_SCREEN, epilog="Example: `orderwood gene-sets last --gmt hallmark.gmt`")
+@with_options(GeneSetSettings, Inputs, Reading, Resources)
+def gene_sets(
+    run: RunArgument = "last",
+    classes: Annotated[
+        list[str] | None, typer.Argument(metavar="[CLASS...]", help="An order. Default: the progression.")
+    ] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Also write a table or a figure.")
+    ] = None,
+    form: FormatOption = Format.TABLE,
+    **options: Any,
+) -> None:
+    """Test which sets of genes follow an order better than random sets of the same size and expression."""
+    print_result(result := orderwood.gene_sets(run, classes or (), **options), form)
     _write(result, output)
 
 

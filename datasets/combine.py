@@ -9,12 +9,14 @@ from numpy.typing import NDArray
 from orderwood.datasets import features, limits
 from orderwood.datasets.dataset import Annotations, Dataset
 from orderwood.datasets.labels.ontology import Edge, build
+from orderwood.datasets.table import array_numbers
 from orderwood.errors import InputError, quoted, some
 from orderwood.hierarchy.dag import ROOT, LabelSets
+from orderwood.matrices.forms import Matrix, columns_of, compressed, is_sparse
 
 
 def concatenate(parts: Sequence[Dataset]) -> Dataset:
-    """The samples of all `parts`, in order, so that a test set given last is the last ``len(test.values)`` rows.
+    """The samples of all `parts`, in order, so that a test set given last is the last ``test.rows`` rows.
 
     Features are matched by name and take the order of the first part. Levels and hierarchies are united.
     """
@@ -25,18 +27,11 @@ def concatenate(parts: Sequence[Dataset]) -> Dataset:
         return first
     name = " + ".join(part.name for part in parts)
     orders = [_feature_order(first, part) for part in parts]
-    limits.check_memory(name, sum(len(part.values) for part in parts), len(first.feature_names))
-    pairs = list(zip(parts, orders, strict=True))
-    values = np.concatenate([part.values.take(order, axis=1) for part, order in pairs])
-    categories = {}
+    pairs, categories = list(zip(parts, orders, strict=True)), {}
     for column, levels in first.categories.items():
         owns = [part.categories[order[column]] for part, order in pairs]
         categories[column] = levels if all(own == levels for own in owns) else tuple(sorted(set().union(*owns)))
-        index = {level: code for code, level in enumerate(categories[column])}
-        blocks = np.split(values[:, column], np.cumsum([len(part.values) for part in parts[:-1]]))
-        for block, own in zip(blocks, owns, strict=True):
-            if own != categories[column]:
-                block[:] = features.recode(block, own, index)
+    values = _stacked(name, [_recoded(part, order, categories) for part, order in pairs])
     if any(part.groups is not None for part in parts):  # where no patient repeats, that column became the IDs
         parts = [part if part.groups is not None else replace(part, groups=part.ids) for part in parts]
     for role in ("labels", "annotations", "groups"):
@@ -44,7 +39,7 @@ def concatenate(parts: Sequence[Dataset]) -> Dataset:
         if any(having) and not all(having):
             one, other = parts[having.index(True)], parts[having.index(False)]
             raise InputError(f"{one.name} has {role}, but {other.name} has none. Give files of the same kind.")
-    kept = [np.ones(len(part.values), np.bool_) if part.file_rows is None else part.file_rows for part in parts]
+    kept = [np.ones(part.rows, np.bool_) if part.file_rows is None else part.file_rows for part in parts]
     annotated = [part.annotations for part in parts if part.annotations is not None]
     return replace(
         first,
@@ -59,6 +54,25 @@ def concatenate(parts: Sequence[Dataset]) -> Dataset:
         file_rows=None if all(rows.all() for rows in kept) else np.concatenate(kept),
         notices=tuple(notice for part in parts for notice in part.notices),
     )
+
+
+def _recoded(part: Dataset, order: list[int], categories: features.Categories) -> Matrix:
+    """Its values, with the features in this `order` and the codes of these `categories`."""
+    changed = [at for at, levels in categories.items() if part.categories[order[at]] != levels]
+    values, recoded = array_numbers(part.values, order), {}
+    for at, codes in zip(changed, columns_of(values, changed), strict=True):
+        index = {level: code for code, level in enumerate(categories[at])}
+        recoded[at] = features.recode(codes, part.categories[order[at]], index)
+    return features.with_columns(values.copy(), recoded) if recoded else values
+
+
+def _stacked(name: str, blocks: list[Matrix]) -> Matrix:
+    if any(map(is_sparse, blocks)):
+        from scipy import sparse
+
+        return compressed(sparse.vstack(list(map(compressed, blocks))))
+    limits.check_memory(name, sum(map(len, blocks)), blocks[0].shape[1])
+    return np.concatenate(blocks)
 
 
 def _joined(columns: list[NDArray[np.str_] | None]) -> NDArray[np.str_] | None:

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from orderwood.datasets.schema.schema import Schema
 from orderwood.hierarchy.dag import Hierarchy, LabelSets
+from orderwood.matrices.forms import Matrix
 
 # Known by name, since ARFF files and edge lists do not say that they hold an ontology.
 _GO_ROOTS = frozenset(f"GO{mark}{number}" for mark in ("", ":", "_") for number in ("0003674", "0005575", "0008150"))
@@ -41,7 +42,8 @@ class Dataset:
     source
         An absolute path or a bundled name from which the same data can be read again; `None` for data in memory.
     values
-        ``(samples, features)`` in C order, float32 or float64, never infinite. NaN is a missing value.
+        ``(samples, features)`` in C order, float32 or float64, never infinite. NaN is a missing value. Where the source
+        is sparse it is a SciPy `csr_array`.
     feature_names
         Distinct names.
     categories
@@ -58,7 +60,7 @@ class Dataset:
 
     name: str
     source: str | None
-    values: NDArray[np.floating]
+    values: Matrix
     feature_names: tuple[str, ...]
     categories: dict[int, tuple[str, ...]]
     labels: NDArray[np.str_] | None = None
@@ -68,3 +70,7 @@ class Dataset:
     file_rows: NDArray[np.bool_] | None = None
     notices: tuple[str, ...] = ()
     schema: Schema | None = None
+
+    @property
+    def rows(self) -> int:
+        return int(self.values.shape[0])

@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 
 from orderwood.datasets import limits
 from orderwood.datasets.cells import MISSING, MISSING_NUMBER, quantities
-from orderwood.datasets.table import Matrix, Table
+from orderwood.datasets.table import Table
 from orderwood.errors import InputError, quoted, some
+from orderwood.matrices.forms import Matrix, compressed, dense, is_sparse, row_blocks
 
 Categories = dict[int, tuple[str, ...]]
 
@@ -44,20 +45,36 @@ def _pack(table: Table, columns: list[int], nominal: Collection[int]) -> tuple[M
     else:
         # Any numeric column holds the place of a converted one, so that the matrix is made once, in its final shape.
         values = table.numbers([stand_in if at in converted else column for at, column in enumerate(columns)])
-    if values.dtype == np.float32 and not all(map(_fits_float32, converted.values())):
-        values = values.astype(np.float64)
-    for at, numbers in converted.items():
-        values[:, at] = numbers
-    return values, dict(sorted(categories.items()))
+    return with_columns(values, converted), dict(sorted(categories.items()))
+
+
+def with_columns(values: Matrix, converted: Mapping[int, NDArray[np.float64]]) -> Matrix:
+    """With some columns replaced; an array in place, unless it needs more digits."""
+    if not converted:
+        return values
+    if not all(map(_fits_float32, converted.values())):
+        values = values.astype(np.float64, copy=False)
+    if not is_sparse(values):
+        for at, numbers in converted.items():
+            values[:, at] = numbers
+        return values
+    from scipy import sparse
+
+    order = np.arange(values.shape[1])
+    order[list(converted)] = len(order) + np.arange(len(converted))
+    added = [sparse.csr_array(numbers[:, None], dtype=values.dtype) for numbers in converted.values()]
+    return compressed(sparse.hstack([values, *added], format="csr")[:, order])
 
 
 def count_missing(table: Table, columns: Sequence[int], values: Matrix) -> int:
     """The number of NaNs. An infinite value is an error."""
     with np.errstate(all="ignore"):
+        if is_sparse(values) and np.isfinite(values.data.sum()):
+            return 0
         suspects = np.flatnonzero(~np.isfinite(values.sum(axis=1)))
     missing = 0
-    for rows in np.array_split(suspects, 1 + len(suspects) * values.shape[1] // 2**20):
-        block = values[rows]
+    for rows in row_blocks(suspects, values.shape[1]):
+        block = dense(values[rows])
         if (infinite := np.isinf(block)).any():
             row, at = np.argwhere(infinite)[0]
             problem = f"{block[row, at]} is not finite. Replace it with a number, or mark it as missing."

@@ -23,7 +23,7 @@ def read_folds(path: str | Path, dataset: Dataset) -> NDArray[np.int32]:
     The file has a column for each repeat. Its rows are those of the data, in order, or start with the samples' IDs.
     """
     table = choose.read_sheet(path)
-    sizes = {len(dataset.values), len(dataset.values if dataset.file_rows is None else dataset.file_rows)}
+    sizes = {dataset.rows, dataset.rows if dataset.file_rows is None else len(dataset.file_rows)}
     if table.rows + 1 in sizes and any(table.names) and not any(map(is_word, table.names)):
         table = choose.read_sheet(path, header=False)
     columns = [column for column in range(len(table.names)) if column not in table.metadata]

@@ -1,4 +1,4 @@
-"""Seeded data sets whose structure is known. Noise is Gaussian with sigma 1, and class names carry no order."""
+"""Seeded data sets whose structure is known. Noise is Gaussian with sigma 1, but for `counts`. Names carry no order."""
 
 from dataclasses import replace
 
@@ -9,6 +9,7 @@ from orderwood.datasets import limits
 from orderwood.datasets.dataset import Annotations, Dataset
 from orderwood.errors import InputError
 from orderwood.hierarchy.dag import ROOT, Hierarchy
+from orderwood.matrices.forms import compressed
 
 
 def line(classes: int = 8, samples: int = 50, features: int = 10, spacing: float = 6.0, seed: int = 0) -> Dataset:
@@ -56,6 +57,48 @@ def wide(
     random = np.random.default_rng(seed)
     centres = spacing * np.outer(np.arange(classes), _directions(random, 1, features))
     return _scatter("wide", centres, np.bincount(np.arange(rows) % classes).tolist(), random, dtype)
+
+
+def counts(
+    classes: int = 8, samples: int = 60, features: int = 2000, depth: int = 1000, changed: float = 0.02, seed: int = 0
+) -> Dataset:
+    """Sparse counts, about `depth` in each cell, of types that form the tree `counts_tree`. Rows follow that tree.
+
+    Each type has its parent's expression, with a share `changed` of the genes at four times or a quarter of it.
+    """
+    from scipy import sparse
+
+    _require(classes=classes, samples=samples, features=features, depth=depth)
+    limits.check_memory("counts", classes * samples, min(depth, features), 16)
+    random = np.random.default_rng(seed)
+    names, levels = random.permutation(_names("c", classes)), [random.lognormal(0, 1.4, features)]
+    for parent in _parents(classes):
+        genes = random.choice(features, round(changed * features), replace=False)
+        levels.append(levels[parent].copy())
+        levels[-1][genes] *= random.choice([0.25, 4], len(genes))
+    blocks = []
+    for level in levels:
+        for cells in np.array_split(np.arange(samples, dtype=np.int32), 1 + samples * depth // 2**18):
+            depths = 1 + random.lognormal(np.log(depth), 0.3, len(cells)).astype(int)
+            rows = random.permutation(np.repeat(cells - cells[:1], depths))
+            genes = np.repeat(np.arange(features, dtype=np.int32), random.multinomial(len(rows), level / level.sum()))
+            blocks.append(sparse.csr_array((np.ones(len(rows), np.float32), (rows, genes)), (len(cells), features)))
+    values = compressed(sparse.vstack(blocks))
+    return Dataset("counts", None, values, tuple(_names("g", features)), {}, np.repeat(names, samples))
+
+
+def counts_tree(data: Dataset) -> list[tuple[str, str]]:
+    """The (parent, child) edges among the types of `counts`."""
+    assert data.labels is not None
+    names = list(dict.fromkeys(data.labels.tolist()))
+    return [(names[parent], name) for parent, name in zip(_parents(len(names)), names[1:], strict=True)]
+
+
+def _parents(classes: int) -> list[int]:
+    """A trunk of half the classes. Two arms share the rest, and leave it a third and two thirds of the way along."""
+    trunk = (classes + 1) // 2
+    forks = {trunk: trunk // 3, (trunk + classes + 1) // 2: 2 * trunk // 3}
+    return [forks.get(child, child - 1) for child in range(1, classes)]
 
 
 def dag(

@@ -144,7 +144,7 @@ def _resolve(name: str, reading: Reading, needs_label: bool) -> tuple[Path | Dat
     """The file or generated data that `name` means, and its `Dataset.source`. A file goes before a named set."""
     entry = next((entry for entry in catalogue() if entry.name == name), None)
     if entry is None or Path(name).is_file():
-        path = files.existing(name, "Give the path of a file, or a name from `orderwood datasets`.")
+        path = files.existing(name, "Give the path of a file, or a name from `orderwood datasets`.", or_folder=True)
         return path, str(path.absolute()), reading
     if entry.origin == "generated":
         made = getattr(generate, name)()

@@ -32,7 +32,7 @@ class Reading(Options):
     nominal: Annotated[Sequence[str], _column("A feature whose cells name categories, even as numbers.")] = ()
     samples: Annotated[File, _file("A sample sheet, joined to the data by ID.")] = None
     sheet: Annotated[str | None, Option("The worksheet of a workbook.", "NAME")] = None
-    layer: Annotated[str | None, Option("The layer of an AnnData to read in place of X.", "NAME")] = None
+    layer: Annotated[str | None, Option("An AnnData's layer, or key of obsm, to read in place of X.", "NAME")] = None
     header: Annotated[bool | None, Option("Whether the first row names the columns, if that is left open.")] = None
     decimal: Annotated[str | None, Option("The decimal mark, if the file leaves it open.", choices=(".", ","))] = None
     hierarchy: Annotated[File, _file("An OBO file, a list of parent, child edges, or Mulan XML.")] = None

@@ -15,8 +15,7 @@ from orderwood.datasets import limits
 from orderwood.datasets.cells import EMPTY, Text
 from orderwood.datasets.labels.ontology import Ontology
 from orderwood.errors import InputError, quoted, some
-
-Matrix = NDArray[np.floating]
+from orderwood.matrices.forms import Matrix, dense, is_sparse
 
 # Arrow writes a matrix column by column. This many rows keep each column's writes in the cache.
 _TILE_ROWS = 512
@@ -35,7 +34,7 @@ class Table:
     names
         As written, so some may be empty or repeated.
     numbers
-        Gives columns that are not in `texts` as one matrix in C order.
+        Gives columns that are not in `texts` as one matrix, which is sparse if the source is.
     place
         Says where a row stands in the source, such as ``"line 12"``. It may be slow.
     categories
@@ -110,7 +109,7 @@ class Table:
     def text(self, column: int) -> Text:
         if column in self.texts:
             return self.texts[column]
-        values = self.numbers([column])[:, 0]
+        values = dense(self.numbers([column]))[:, 0]
         if column not in self.categories:
             return Text.of_array(values)
         codes = np.nan_to_num(values, nan=EMPTY).astype(np.intp)
@@ -150,17 +149,19 @@ def matching(names: Sequence[str], name: str) -> list[int]:
     return [at for at, own in enumerate(names) if own.casefold() == folded] or by_number
 
 
-def array_numbers(values: NDArray[Any], columns: list[int]) -> Matrix:
+def array_numbers(values: Matrix, columns: list[int]) -> Matrix:
     """Columns of an array: the array itself if that is all of them, in C order, as float32 or float64."""
     if columns != list(range(values.shape[1])):
-        values = values.take(columns, axis=1)
+        values = values[:, columns].sorted_indices() if is_sparse(values) else values.take(columns, axis=1)
+    if is_sparse(values):
+        return values
     narrow = values.dtype == np.float32 or values.dtype.itemsize <= 2
     return np.ascontiguousarray(values, np.float32 if narrow else np.float64)
 
 
-def array_table(name: str, values: NDArray[Any], names: Sequence[str] | None = None) -> Table:
+def array_table(name: str, values: Matrix, names: Sequence[str] | None = None) -> Table:
     own = [f"x{column}" for column in range(values.shape[1])] if names is None else names
-    return Table(name, own, len(values), partial(array_numbers, values), {}, positional=names is None)
+    return Table(name, own, values.shape[0], partial(array_numbers, values), {}, positional=names is None)
 
 
 def arrow_numbers(name: str, cells: pa.Table, columns: list[int]) -> Matrix:

@@ -11,8 +11,6 @@ from orderwood.registry import DISPLAYS, KINDS, LEARNERS
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
 LEARNERS.modules = ("orderwood.hierarchy.learners.forests",)
-KINDS.modules = tuple(
-    f"orderwood.experiments.{kind}.result"
-    for kind in ("screening", "comparing", "permutation", "baselines", "features", "trees", "positions", "evaluation")
-)
+_KINDS = "screening comparing permutation baselines features trees positions gene_sets evaluation"
+KINDS.modules = tuple(f"orderwood.experiments.{kind}.result" for kind in _KINDS.split())
 DISPLAYS.modules = ("orderwood.reporting.pages",)

@@ -26,6 +26,9 @@ from .experiments.evaluation.evaluate import evaluate as evaluate
 from .experiments.evaluation.result import Evaluation as Evaluation
 from .experiments.features.features import features as features
 from .experiments.features.result import CascadeFeatures as CascadeFeatures
+from .experiments.gene_sets.gene_sets import gene_sets as gene_sets
+from .experiments.gene_sets.result import GeneSetTest as GeneSetTest
+from .experiments.gene_sets.settings import GeneSetSettings as GeneSetSettings
 from .experiments.models.cascade import CascadeModel as CascadeModel
 from .experiments.models.cascade import fit_cascade as fit_cascade
 from .experiments.models.hierarchy import HierarchyModel as HierarchyModel

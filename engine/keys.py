@@ -7,12 +7,15 @@ import xxhash
 
 
 def digest(*parts: Any) -> bytes:
-    """128 bits that differ whenever a part differs. Parts are arrays, bytes, or values with a stable `repr`."""
+    """128 bits that differ if a part does. Parts are arrays, sparse or not, bytes, or values with a stable `repr`."""
     state = xxhash.xxh3_128()
     for part in parts:
         if isinstance(part, np.ndarray) and part.dtype.kind in "biuf":
             state.update(f"{part.dtype.str}{part.shape}:".encode())
             state.update(np.ascontiguousarray(part).reshape(-1).view(np.uint8).data)
+        elif hasattr(part, "tocsr"):
+            rows = part.tocsr()
+            state.update(digest(rows.shape, rows.indptr, rows.indices, rows.data))
         else:
             plain = part.tolist() if isinstance(part, np.ndarray | np.generic) else part
             text = plain if isinstance(plain, bytes) else repr(plain).encode()

@@ -70,6 +70,7 @@ _ENTRIES = (
     Entry("branching", "classes", 450, 10, 9, "generated", "Classes on a path that forks", "MIT"),
     Entry("blobs", "classes", 400, 10, 8, "generated", "Classes at random places", "MIT"),
     Entry("wide", "classes", 120, 5000, 6, "generated", "Classes on a line, among many features", "MIT"),
+    Entry("counts", "classes", 480, 2000, 8, "generated", "Sparse counts of cell types in a tree", "MIT"),
     Entry("dag", "hierarchy", 600, 30, 40, "generated", "A random DAG of labels", "MIT"),
     *(entry for entry, _ in _DOWNLOADS),
 )

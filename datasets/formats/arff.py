@@ -2,6 +2,7 @@
 
 import io
 import re
+from array import array
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -17,8 +18,9 @@ from orderwood.datasets.formats.delimited import parse_typed
 from orderwood.datasets.labels.ontology import ROOT_NAME, Edge, Ontology, path_edges, path_steps
 from orderwood.datasets.names import LABELS, wanted_as_text
 from orderwood.datasets.reading import Reading
-from orderwood.datasets.table import Matrix, Table, array_numbers, arrow_numbers
+from orderwood.datasets.table import Table, array_numbers, arrow_numbers
 from orderwood.errors import InputError, counted, quoted, some
+from orderwood.matrices.forms import compressed, dense
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s++({_QUOTED}|[^\s{{]++)\s*+(.*)", re.IGNORECASE)
@@ -227,23 +229,28 @@ def _plain_rows(
 def _any_rows(
     table: Table, lines: Iterator[tuple[int, str, int]], attributes: list[_Attribute], as_text: set[int]
 ) -> Table:
-    rows = [(line, text) for line, text, _ in lines]
-    limits.check_memory(table.name, len(rows), len(attributes))
-    values: Matrix = np.zeros((len(rows), len(attributes)))
+    from scipy import sparse
+
+    rows, is_number = [(line, text) for line, text, _ in lines], NUMBER["."].fullmatch
+    starts, columns, found = [0], array("i"), array("d")
     # A sparse row leaves out zeros, and the first level of a nominal attribute.
     absent = {"number": "0", "string": "", "hierarchical": ""}
     cells = {at: [absent.get(attributes[at].kind, "".join(attributes[at].levels[:1]))] * len(rows) for at in as_text}
     for row, (line, text) in enumerate(rows):
-        for at, cell in _row_cells(f"{table.name}, line {line}", text, len(attributes)):
+        for at, cell in dict(_row_cells(f"{table.name}, line {line}", text, len(attributes))).items():
             cell = _unquoted(cell)
             if at in cells:
                 cells[at][row] = cell
-            elif cell in MISSING:
-                values[row, at] = np.nan
-            elif cell in attributes[at].levels or (not attributes[at].levels and NUMBER["."].fullmatch(cell)):
-                values[row, at] = float(cell.replace("−", "-"))
+            elif cell in MISSING or cell in (levels := attributes[at].levels) or (not levels and is_number(cell)):
+                columns.append(at)
+                found.append(np.nan if cell in MISSING else float(cell.replace("−", "-")))
             else:
                 raise _wrong_cell(table, row, at, cell, attributes[at])
+        starts.append(len(columns))
+    values = compressed(sparse.csr_array((np.array(found), np.array(columns), starts), (len(rows), len(attributes))))
+    if not all(text.startswith("{") for _, text in rows):
+        limits.check_memory(table.name, *values.shape)
+        values = dense(values)
     texts = {at: Text.of(cells[at]) for at in sorted(cells)}
     # Codes alone are exact in single precision, and are read so from plain rows too.
     coded = all(own.is_own_code for at, own in enumerate(attributes) if at not in as_text)

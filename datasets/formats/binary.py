@@ -18,6 +18,7 @@ from orderwood.errors import InputError, counted, quoted, some
 _MATRIX_KEYS = ("x", "data", "features", "values")
 _NAME_KEYS = ("feature_names", "features", "genes", "columns", "var_names")
 _LABEL_KEYS = ("y", "labels", "label", "target", "classes")
+_SPARSE_KEYS = ("format", "shape", "data", "indices", "indptr", "row", "col", "coords", "offsets", "_is_array")
 _ID_KEYS = ("ids", "id", "sample_ids", "samples", "obs_names")
 
 
@@ -67,7 +68,8 @@ def read_numpy(path: Path) -> Table:
         if {"format", "shape", "data"} <= arrays.keys():
             from scipy import sparse
 
-            return array_table(path.name, _numeric(path, sparse.load_npz(files.source(path))))
+            arrays = {key: own for key, own in arrays.items() if key not in _SPARSE_KEYS}
+            arrays["x"] = sparse.load_npz(files.source(path))
     matrices = [key for key, array in arrays.items() if array.ndim == 2]
     chosen = [key for key in _MATRIX_KEYS if key in matrices][:1] or matrices
     if len(chosen) != 1:
@@ -75,7 +77,7 @@ def read_numpy(path: Path) -> Table:
     values = _numeric(path, arrays.pop(chosen[0]))
     named = next((key for key in _NAME_KEYS if key in arrays and arrays[key].shape == values.shape[1:]), None)
     table = array_table(path.name, values, [spell(name) for name in arrays.pop(named)] if named else None)
-    keys = [key for key, array in arrays.items() if array.shape in ((len(values),), (len(values), 1))]
+    keys = [key for key, array in arrays.items() if array.shape in ((table.rows,), (table.rows, 1))]
     table = table.with_metadata([(key, Text.of_array(arrays[key].ravel())) for key in keys])
     if misfit := [key for key in _LABEL_KEYS[:-1] if key in arrays and key not in keys]:
         shape = arrays[misfit[0]].shape
@@ -91,7 +93,7 @@ def read_numpy(path: Path) -> Table:
 
 
 def _numeric(path: Path, matrix: Any) -> Any:
-    values = memory.dense(path.name, matrix)
+    values = memory.as_matrix(path.name, matrix)
     if values.dtype.kind not in "biuf":
         raise InputError(f"{path.name}: the features are text. Save them as numbers.")
     return values

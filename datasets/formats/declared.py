@@ -25,7 +25,7 @@ _SIGNATURES = {
 }
 _PATTERNS = {name: re.compile(signature) for name, signature in _SIGNATURES.items()}
 _ENDINGS = {".obo": OBO, ".gaf": GAF, ".gpad": GPAD, ".gpa": GPAD, ".soft": "SOFT"}
-_BINARY = {".rds": "R data", ".rdata": "R data", ".h5seurat": "Seurat", ".loom": "Loom", ".gctx": "GCTx", ".h5": "HDF5"}
+_BINARY = {".rds": "R data", ".rdata": "R data", ".h5seurat": "Seurat", ".loom": "Loom", ".gctx": "GCTx"}
 _HEAD = 1 << 16
 
 _TO_ANNOTATIONS = "It holds annotations: give it to --annotations, and a table of features as DATA."
@@ -35,6 +35,7 @@ _ADVICE = {
     GPAD: _TO_ANNOTATIONS,
     GENE2GO: _TO_ANNOTATIONS,
     "GPI": "It lists gene products without their terms: give the GPAD or GAF file to --annotations.",
+    "Matrix Market": "Name it matrix.mtx, with barcodes.tsv and features.tsv beside it.",
     "SOFT": "Download the series matrix file from GEO instead.",
     "OWL or XML": "For an ontology, give its .obo edition.",
     "JSON": "For an ontology, give its .obo edition; save a table as CSV or Parquet.",

@@ -21,14 +21,14 @@ _STREAMS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open
 _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, RuntimeError, ValueError)
 
 
-def existing(path: str | Path, hint: str = "Check the path.") -> Path:
+def existing(path: str | Path, hint: str = "Check the path.", *, or_folder: bool = False) -> Path:
     path = Path(path)
     try:
         path = path.expanduser()
         found, folder = path.exists(), path.is_dir()
     except (OSError, RuntimeError) as error:
         raise InputError(f"Cannot open the file: {reason(error)}. {hint}") from None
-    if folder and path.suffix != ".zarr":
+    if folder and not or_folder:
         raise InputError(f"{path} is a folder. Give one file.")
     if not found:
         raise InputError(f"There is no file {path}. {hint}")

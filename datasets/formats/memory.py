@@ -17,8 +17,9 @@ from orderwood.datasets.cells import Text, spell
 from orderwood.datasets.dataset import Dataset
 from orderwood.datasets.names import has_role, wanted_as_text
 from orderwood.datasets.reading import Reading
-from orderwood.datasets.table import Matrix, Table, array_numbers, array_table, arrow_numbers, matching
+from orderwood.datasets.table import Table, array_numbers, array_table, arrow_numbers, matching
 from orderwood.errors import InputError, quoted, reason
+from orderwood.matrices.forms import Matrix, compressed, is_sparse
 
 _HEAD = 20
 SEVERAL = (list, tuple, set, frozenset, np.ndarray)
@@ -34,19 +35,22 @@ def read_object(data: Any, reading: Reading, as_text: Collection[str] = ()) -> T
         except (pa.ArrowException, TypeError) as error:
             raise InputError(f"The data is not a table: {reason(error)}. Give columns of equal length.") from None
         return arrow_table("table", cells, reading, as_text)
-    values = dense("arrays", data)
+    values = as_matrix("arrays", data)
     if values.dtype.kind in "biuf":
         return array_table("arrays", values)
     table = array_table("arrays", np.empty(values.shape, np.bool_))
     return replace(table, texts={at: Text.of_array(column) for at, column in enumerate(values.T)})
 
 
-def dense(name: str, data: Any) -> NDArray[Any]:
-    """A matrix from an array, a sparse matrix or nested lists."""
-    if hasattr(data, "toarray"):
-        kind = np.dtype(np.float32 if data.dtype == np.float32 else np.float64)
-        limits.check_memory(name, data.shape[0], data.shape[-1], kind.itemsize)
-        data = data.astype(kind, copy=False).toarray(order="C")
+def as_matrix(name: str, data: Any) -> Matrix:
+    """From an array, a sparse matrix or nested lists."""
+    if is_sparse(data):
+        if data.ndim != 2 or data.dtype.kind not in "biuf":
+            raise InputError(f"{name}: expected numbers in the shape (samples, features), not {data!r}.")
+        try:
+            return compressed(data)
+        except ValueError as error:
+            raise InputError(f"{name}: the sparse matrix is damaged ({reason(error)}). Make it again.") from None
     if isinstance(data, np.ma.MaskedArray):
         data = np.where(data.mask, np.nan, data.data)
     try:
@@ -199,6 +203,8 @@ def _pandas_table(frame: Any, reading: Reading, as_text: Collection[str]) -> Tab
     texts = {column: series(frame.iloc[:, column]) for column in sorted(wanted | words)}
 
     def numbers(columns: list[int]) -> Matrix:
+        if all(getattr(kinds[column], "fill_value", None) == 0 for column in columns):
+            return compressed(frame.iloc[:, columns].sparse.to_coo())
         limits.check_memory("data frame", len(frame), len(columns))
         kind = np.float32 if all(kinds[column] == np.float32 for column in columns) else np.float64
         values = frame.iloc[:, columns].to_numpy(kind, na_value=np.nan)

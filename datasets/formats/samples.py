@@ -11,8 +11,9 @@ import numpy as np
 from orderwood.datasets import features, limits
 from orderwood.datasets.cells import EMPTY, MISSING_NUMBER, Text
 from orderwood.datasets.reading import Reading
-from orderwood.datasets.table import Matrix, Table, array_table, matching
+from orderwood.datasets.table import Table, array_table, matching
 from orderwood.errors import InputError, counted, quoted, some
+from orderwood.matrices.forms import Matrix, is_sparse
 
 # What featureCounts and its like put beside the samples.
 _PLACES = re.compile(r"chr(om(osome)?)?(_name)?|seqnames?|(gene_)?(start|end|length)|strand|width", re.IGNORECASE)
@@ -41,6 +42,8 @@ def join(data: Table, sheet: Table, reading: Reading, expected: Collection[str] 
     The `Reading` that comes back lacks the options that the join has used up. Of several columns that could
     name the features, the one with the `expected` names does.
     """
+    if data.positional and not data.texts:
+        return _side_by_side(data, sheet), reading
     match = _best_match(data, sheet, reading)
     listed = sheet.text(match.key).strings().tolist()
     position = {name: row for row, name in enumerate(listed) if name}
@@ -87,6 +90,17 @@ def join(data: Table, sheet: Table, reading: Reading, expected: Collection[str] 
         notices=(*table.notices, notice),
     )
     return joined, replace(reading, id=None)
+
+
+def _side_by_side(data: Table, sheet: Table) -> Table:
+    """A bare matrix has no IDs, so this is the one case in which order is used."""
+    if sheet.rows != data.rows:
+        raise InputError(
+            f"{data.name} has {counted(data.rows, 'row')} and no IDs, and {sheet.name} has {sheet.rows:,}. "
+            "Give a header and then a row for each sample, in the order of the matrix."
+        )
+    joined = data.with_metadata([(sheet.title(column), sheet.text(column)) for column in range(len(sheet.names))])
+    return replace(joined, positional=False, notices=(f"Rows have no IDs, so they follow {sheet.name} in order.",))
 
 
 def _best_match(data: Table, sheet: Table, reading: Reading) -> _Match:
@@ -229,6 +243,8 @@ def _mostly_words(data: Table, column: int) -> bool:
 
 
 def _transpose(name: str, values: Matrix) -> Matrix:
+    if is_sparse(values):
+        return values.T.tocsr()
     limits.check_memory(name, values.shape[0], values.shape[1], values.itemsize)
     turned = np.empty(values.shape[::-1], values.dtype)
     for start in range(0, len(values), _TILE):

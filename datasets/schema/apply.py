@@ -58,7 +58,7 @@ def summary(dataset: Dataset, missing: int = 0, origin: str = "") -> str:
     details += [counted(missing, "missing value")] if missing else []
     details += [f"layer {quoted(layer)}"] if (layer := dataset.schema and dataset.schema.layer) else []
     parts = [
-        counted(len(dataset.values), "sample"),
+        counted(dataset.rows, "sample"),
         counted(dataset.values.shape[1], "feature") + (f" ({'; '.join(details)})" if details else ""),
     ]
     if dataset.labels is not None:

@@ -3,12 +3,12 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from orderwood.datasets import features
 from orderwood.datasets.schema import identifiers
 from orderwood.datasets.table import Table
 from orderwood.errors import InputError, counted, some
+from orderwood.matrices.forms import Matrix, columns_of
 
 Expected = Mapping[str, Sequence[str] | None]
 
@@ -78,18 +78,18 @@ def check_places(table: Table, matched: list[int], extra: list[int], taken: set[
 
 
 def as_expected(
-    table: Table, columns: list[int], values: NDArray[np.floating], categories: features.Categories, expected: Expected
-) -> tuple[NDArray[np.floating], features.Categories, list[str]]:
+    table: Table, columns: list[int], values: Matrix, categories: features.Categories, expected: Expected
+) -> tuple[Matrix, features.Categories, list[str]]:
     """The matrix with the expected codes, their levels, and a remark on the levels that have none."""
     wanted = {at: tuple(levels) for at, levels in enumerate(expected.values()) if levels is not None}
-    unseen = []
-    for at, own in categories.items():
+    unseen, recoded = [], {}
+    for (at, own), column in zip(categories.items(), columns_of(values, list(categories)), strict=True):
         if at not in wanted:
-            row = int(np.argmin(np.isnan(values[:, at])))
+            row = int(np.argmin(np.isnan(column)))
             raise table.error(row, columns[at], f"numbers are expected, not categories ({some(own, 3)}). Correct it.")
         if own != wanted[at]:
-            codes = features.recode(values[:, at], own, {level: code for code, level in enumerate(wanted[at])})
-            lost = np.unique(values[np.isnan(codes) & ~np.isnan(values[:, at]), at])
+            recoded[at] = features.recode(column, own, {level: code for code, level in enumerate(wanted[at])})
+            lost = np.unique(column[np.isnan(recoded[at]) & ~np.isnan(column)])
             unseen += [f"{table.title(columns[at])}: {own[int(code)]}" for code in lost]
-            values[:, at] = codes
-    return values, wanted, [f"Categories not seen before count as missing: {some(unseen)}."] if unseen else []
+    remarks = [f"Categories not seen before count as missing: {some(unseen)}."] if unseen else []
+    return features.with_columns(values, recoded), wanted, remarks

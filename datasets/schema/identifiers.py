@@ -5,8 +5,9 @@ from numpy.typing import NDArray
 
 from orderwood.datasets import names
 from orderwood.datasets.cells import MISSING_NUMBER, quantities
-from orderwood.datasets.table import Matrix, Table
+from orderwood.datasets.table import Table
 from orderwood.errors import InputError
+from orderwood.matrices.forms import Matrix, columns_of, dense
 
 REPEATING = "an ID that repeats: see --group"
 
@@ -97,19 +98,20 @@ def row_numbers(table: Table, columns: list[int], values: Matrix, certain: set[i
 
     Where more than half of the features look so, that is the nature of the data, as in a table of ranks.
     """
-    if len(values) < _COUNTING_ROWS or len(columns) < 2:
+    if table.rows < _COUNTING_ROWS or len(columns) < 2:
         return []
-    head = values[:_TELLING_ROWS]
+    head = dense(values[:_TELLING_ROWS])
     with np.errstate(invalid="ignore", over="ignore"):
         whole = np.flatnonzero(is_whole(head))
         distinct = whole[~(np.diff(np.sort(head[:, whole], axis=0), axis=0) == 0).any(axis=0)]
         spans = np.fmax.reduce(head[:, distinct]) - np.fmin.reduce(head[:, distinct])
         steps = np.diff(head[:, distinct], axis=0)
-        likely = distinct[(spans < 1.1 * len(values)) | ~(steps < 0).any(axis=0) | ~(steps > 0).any(axis=0)]
-        kinds = {at: kind for at in likely.tolist() if (kind := _serial_kind(values[:, at]))}
+        likely = distinct[(spans < 1.1 * table.rows) | ~(steps < 0).any(axis=0) | ~(steps > 0).any(axis=0)]
+        kinds = dict(zip(likely.tolist(), map(_serial_kind, columns_of(values, likely.tolist())), strict=True))
+    kinds = {at: kind for at, kind in kinds.items() if kind}
     counting = [at for at, kind in kinds.items() if kind == "counts"]
     found = counting if len(counting) < len(columns) else []
-    if len(values) >= _TELLING_ROWS and 2 * len(kinds) <= len(columns):
+    if table.rows >= _TELLING_ROWS and 2 * len(kinds) <= len(columns):
         found = list(kinds)
         for at in found:
             if kinds[at] == "far apart" and columns[at] not in certain:

@@ -17,8 +17,9 @@ from orderwood.datasets import features, names
 from orderwood.datasets.cells import EMPTY, MISSING, Text
 from orderwood.datasets.schema import identifiers
 from orderwood.datasets.schema.schema import Column, Schema
-from orderwood.datasets.table import Matrix, Table
+from orderwood.datasets.table import Table
 from orderwood.errors import InputError, some
+from orderwood.matrices.forms import Matrix, columns_of, dense, is_sparse
 
 Codes = NDArray[np.intp]
 
@@ -102,24 +103,25 @@ def _among_numbers(
     table: Table, columns: list[int], values: Matrix, classes: Codes, spared: set[int]
 ) -> dict[int, Verdict]:
     """A feature with few values may be a true marker where the others have few too, and then only a copy counts."""
-    sample = np.sort(values[:: 1 + len(values) // 200, :: 1 + len(columns) // 200], axis=0)
+    sample = np.sort(dense(values[:: 1 + table.rows // 200][:, :: 1 + len(columns) // 200]), axis=0)
     distinct = 1 + (np.diff(sample, axis=0) > 0).sum(axis=0)
     measured, binary = 2 * (distinct > min(10, len(sample) / 3)).sum() >= len(distinct), np.median(distinct) <= 2
     found: dict[int, Verdict] = {}
-    for at in _constant_within(values, classes):
-        codes = _codes(values[:, at])
-        if _determines(classes, codes, len(columns)):
+    constant = _constant_within(values, classes)
+    for at, codes in zip(constant, map(_codes, columns_of(values, constant)), strict=True):
+        if codes.max() > 0 and _determines(classes, codes, len(columns)):
             if not _determines(codes, classes, len(columns)):
                 found |= {at: Verdict.PARENT} if measured else {}
             elif codes.max() > 1 or not binary or len(columns) < 3:
                 found[at] = Verdict.COPY
-    whole = np.flatnonzero(identifiers.is_whole(values[:20]))
-    for at in (whole if len(whole) <= _CODES_TRIED else np.append(whole[:_EDGE], whole[-_EDGE:])).tolist():
-        if at not in found and columns[at] not in table.categories and identifiers.is_whole(values[:, [at]])[0]:
-            codes, name = _codes(values[:, at]), table.names[columns[at]]
+    whole = np.flatnonzero(identifiers.is_whole(dense(values[:20])))
+    tried = (whole if len(whole) <= _CODES_TRIED else np.append(whole[:_EDGE], whole[-_EDGE:])).tolist()
+    for at, column in zip(tried, columns_of(values, tried), strict=True):
+        if at not in found and columns[at] not in table.categories and identifiers.is_whole(column):
+            codes, name = _codes(column), table.names[columns[at]]
             if measured or codes.max() + 1 >= _INDIVIDUALS:
                 verdict = _nested(codes, classes, name, len(columns), False)
-                if verdict is not None and _are_codes(values[:, at], codes, classes):
+                if verdict is not None and _are_codes(column, codes, classes):
                     found[at] = verdict
                 elif measured and not names.LEVEL.search(name) and _is_repeated_design(codes, classes):
                     found[at] = Verdict.GROUP
@@ -223,16 +225,18 @@ def _codes(numbers: NDArray[Any]) -> Codes:
 
 
 def _constant_within(values: Matrix, classes: Codes) -> list[int]:
-    """The columns that vary, but not between neighbours in one class. Most drop out after a few rows."""
+    """The columns that do not vary between neighbours in one class. Most drop out after a few rows."""
     order = np.argsort(classes, kind="stable")
     alike = np.flatnonzero(np.diff(classes[order]) == 0)
     alike, alive, start = np.random.default_rng(0).permutation(alike), np.arange(values.shape[1]), 0
+    if is_sparse(values):  # most columns are 0 in most pairs, but one that matters is not in some class's first row
+        firsts = np.flatnonzero(np.diff(classes[order], prepend=-2))
+        alike, alive = (
+            alike[np.argsort(~np.isin(alike, firsts), kind="stable")],
+            np.unique(values[order[firsts]].indices),
+        )
     while start < len(alike) and len(alive):
         some_pairs = alike[start : (start := start + min(start + 4, 1 + (1 << 22) // len(alive)))]
-        one, other = (values[np.ix_(order[some_pairs + shift], alive)] for shift in (0, 1))
+        one, other = (dense(values[np.ix_(order[some_pairs + shift], alive)]) for shift in (0, 1))
         alive = alive[~((one < other) | (one > other)).any(axis=0)]
-    return (
-        [at for at in alive.tolist() if np.fmin.reduce(values[:, at]) < np.fmax.reduce(values[:, at])]
-        if len(alike)
-        else []
-    )
+    return alive.tolist() if len(alike) else []

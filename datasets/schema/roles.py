@@ -8,6 +8,7 @@ from orderwood.datasets import limits, names
 from orderwood.datasets.cells import MISSING_NUMBER, Text
 from orderwood.datasets.table import Table
 from orderwood.errors import InputError, some
+from orderwood.matrices.forms import dense
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,7 @@ def _lone_codes(table: Table, column: int, taken: set[int]) -> bool:
     others = [at for at in range(len(table.names)) if at not in table.texts and at not in taken][:200]
     if not others:
         return True
-    ordered = np.sort(table.numbers(others), axis=0)
+    ordered = np.sort(dense(table.numbers(others)), axis=0)
     distinct = (np.diff(ordered, axis=0) > 0).sum(axis=0) + 1
     return bool((distinct > min(table.rows / 2, limits.CATEGORIES)).all())
 

@@ -13,11 +13,16 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from orderwood.errors import InputError
+from orderwood.matrices.forms import Matrix, compressed, is_sparse
 from orderwood.ordinal.classifiers.choice import LINEAR_SVM, Classifier
 from orderwood.ordinal.classifiers.steps import TrainedCascade
 from orderwood.ordinal.classifiers.training import Trainer
 
-_FEATURES = {"dtype": [np.float64, np.float32], "order": "C", "ensure_all_finite": "allow-nan"}
+_FEATURES = {"accept_sparse": "csr", "dtype": [np.float64, np.float32], "order": "C", "ensure_all_finite": "allow-nan"}
+
+
+def _in_form(values: Any) -> Matrix:
+    return compressed(values) if is_sparse(values) else values
 
 
 @dataclass(eq=False, repr=False)
@@ -74,7 +79,7 @@ class OrdinalCascadeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[
             raise InputError(f"class_weight must be above 0, not {self.class_weight!r}.")
         own = {"C": self.C, "class_weight": None if by_class else self.class_weight}
         classifier, params = (LINEAR_SVM, own) if self.estimator is None else (self.estimator, {})
-        trainer = Trainer(values, Classifier.choose(classifier, params, bool(self.scale)), len(values))
+        trainer = Trainer(_in_form(values), Classifier.choose(classifier, params, bool(self.scale)), len(codes))
         names = tuple(map(str, self.order_))
         rows = {name: np.flatnonzero(codes == member) for name, member in zip(names, members, strict=True)}
         seeds = check_random_state(self.random_state).randint(2**31 - 1, size=len(names) - 1).tolist()
@@ -98,10 +103,13 @@ class OrdinalCascadeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[
             raise InputError(f"A cascade needs more than one class, and each only once. This order is {order}.")
         return members
 
+    def _new(self, X: ArrayLike) -> Matrix:
+        return _in_form(validate_data(self, X, reset=False, **_FEATURES))
+
     def predict(self, X: ArrayLike) -> NDArray[Any]:
         """The class at which each sample stops."""
         check_is_fitted(self, "cascade_")
-        return np.asarray(self.order_[self.cascade_.places(validate_data(self, X, reset=False, **_FEATURES))])
+        return np.asarray(self.order_[self.cascade_.places(self._new(X))])
 
     def decision_function(self, X: ArrayLike) -> NDArray[np.float64]:
         """Samples by `classes_`: the least margin by which a sample passes the steps before a class, and stops at it.
@@ -109,7 +117,7 @@ class OrdinalCascadeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[
         It is above 0 for the predicted class alone. With two classes it is one column, that of the second.
         """
         check_is_fitted(self, "cascade_")
-        onward = self.cascade_.onward(validate_data(self, X, reset=False, **_FEATURES))
+        onward = self.cascade_.onward(self._new(X))
         free = np.full((1, onward.shape[1]), np.inf)
         margins = np.minimum(np.minimum.accumulate(np.vstack([free, onward])), np.vstack([-onward, free]))
         scores = np.tile(margins.min(axis=0) - 1, (len(self.classes_), 1))
@@ -128,7 +136,7 @@ class OrdinalCascadeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
         # A cascade is only as good as its order, and the blobs of scikit-learn's checks lie in none.
         tags.classifier_tags.poor_score = True
         return tags

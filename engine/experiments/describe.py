@@ -12,6 +12,7 @@ from orderwood.datasets.copies import fold_groups
 from orderwood.datasets.dataset import Dataset
 from orderwood.experiments.core.labelled import OfGrouped, load_labelled
 from orderwood.hierarchy.properties import Properties
+from orderwood.matrices.forms import has_missing, stored, with_stored
 from orderwood.options import takes
 
 
@@ -34,15 +35,16 @@ class Description:
 
     @classmethod
     def of(cls, dataset: Dataset) -> Self:
-        missing, labelled = np.isnan(dataset.values), dataset.annotations
+        values, labelled = dataset.values, dataset.annotations
+        missing = with_stored(values, np.isnan(stored(values))) if has_missing(values) else np.zeros((0, 0))
         return cls(
             name=dataset.name,
-            examples=len(missing),
-            numeric_features=missing.shape[1] - len(dataset.categories),
+            examples=dataset.rows,
+            numeric_features=values.shape[1] - len(dataset.categories),
             nominal_features=len(dataset.categories),
-            missing_values=int(np.count_nonzero(missing)),
-            examples_with_missing_values=int(missing.any(axis=1).sum()),
-            features_with_missing_values=int(missing.any(axis=0).sum()),
+            missing_values=int(missing.sum()),
+            examples_with_missing_values=int(np.count_nonzero(missing.sum(axis=1))),
+            features_with_missing_values=int(np.count_nonzero(missing.sum(axis=0))),
             groups=None if dataset.groups is None else len(np.unique(dataset.groups)),
             class_sizes=None if dataset.labels is None else dict(sorted(Counter(dataset.labels.tolist()).items())),
             properties=Properties.of(labelled.hierarchy, labelled.label_sets.dense()) if labelled else None,

@@ -8,6 +8,7 @@ from orderwood.experiments.baselines.result import Baselines
 from orderwood.experiments.comparing.result import Comparison
 from orderwood.experiments.core.run import ROWS_SHOWN, Run
 from orderwood.experiments.features.result import CascadeFeatures
+from orderwood.experiments.gene_sets.result import GeneSetTest
 from orderwood.experiments.permutation.result import PermutationTest
 from orderwood.experiments.positions.result import Positions
 from orderwood.experiments.retraining.result import Retrained
@@ -28,6 +29,7 @@ _MOST_ROWS = 200
 _MADE: dict[type[Retrained], tuple[str, ...]] = {
     Tree: ("edges", "sensitivities"),
     Positions: ("summary",),
+    GeneSetTest: ("scores",),
     CascadeFeatures: ("trends",),
     PermutationTest: (),
     Baselines: (),
@@ -70,7 +72,7 @@ def _(run: Screen | Retrained) -> Page:
     plots, contents = screen_page.plots(*runs), screen_page.contents(*runs)
     contents["sections"] = []
     for own in filter(None, made.values()):
-        plots += [DISPLAYS[own.kind](own)] if own.formats else []
+        plots += [DISPLAYS[own.kind.replace("-", "_")](own)] if own.formats else []
         tables = [_first_rows(own.table(name), _MOST_ROWS if own.formats else ROWS_SHOWN) for name in _MADE[type(own)]]
         contents["sections"].append({"kind": own.kind, "lines": own.caveats(), "tables": tables})
         contents["commands"].append(own.command)

@@ -30,9 +30,9 @@ class _Stage:
     def __str__(self) -> str:
         seconds = time.monotonic() - self.started
         if not 0 < self.done < 1:
-            return f"{self.title}: {_duration(seconds)} so far"
+            return f"{self.title}: {duration(seconds)} so far"
         percent = f"{min(self.done, 0.99):.0%}" if self.done >= 0.01 else f"{100 * self.done:.1g}%"
-        return f"{self.title}: {percent} done, about {_duration(seconds * (1 / self.done - 1))} left"
+        return f"{self.title}: {percent} done, about {duration(seconds * (1 / self.done - 1))} left"
 
 
 class Monitor:
@@ -101,7 +101,7 @@ class Monitor:
                 self.say("; ".join(str(stage) for stage in stages if stage.done < 1 or stage is stages[-1]) + ".")
 
 
-def _duration(seconds: float) -> str:
+def duration(seconds: float) -> str:
     if seconds < 100:
         return f"{seconds:.0f} s"
     return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"

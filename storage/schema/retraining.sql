@@ -62,3 +62,20 @@ CREATE OR REPLACE TABLE sample_positions (
     place INTEGER,
     position DOUBLE NOT NULL
 );
+
+-- A set with too few genes among the features has no scores.
+CREATE OR REPLACE TABLE set_scores (
+    run_id INTEGER NOT NULL,
+    rank INTEGER NOT NULL,
+    name VARCHAR NOT NULL,
+    genes INTEGER NOT NULL,
+    found INTEGER NOT NULL,
+    score DOUBLE,
+    by_chance DOUBLE,
+    z DOUBLE,
+    draws BIGINT,
+    p_value DOUBLE,
+    fdr DOUBLE,
+    min_sensitivity DOUBLE,
+    sensitivities DOUBLE[]
+);

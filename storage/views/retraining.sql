@@ -24,3 +24,6 @@ FROM trend_ranks JOIN run_log USING (run_id);
 CREATE OR REPLACE VIEW positions AS
 SELECT run_id, parent_id AS screen_id, "row", sample, class, place, position
 FROM sample_positions JOIN run_log USING (run_id);
+
+CREATE OR REPLACE VIEW gene_set_scores AS
+SELECT run_id, parent_id AS screen_id, set_scores.* EXCLUDE (run_id) FROM set_scores JOIN run_log USING (run_id);

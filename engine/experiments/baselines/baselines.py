@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from orderwood import capacity
 from orderwood.experiments.baselines.result import ARCHITECTURES, Baselines
 from orderwood.experiments.baselines.settings import BaselineSettings
 from orderwood.experiments.retraining.dichotomies import ONLY_PAIR, Dichotomy
@@ -39,6 +40,8 @@ def baselines(given: _Baselines) -> Baselines:
     """
     parent = Retraining.open(given)
     contests = [Contest(parent, tuple(order), given.seed) for order in parent.orders(given.classes, given.top)]
+    needed = max(contest.map.memory for contest in contests)
+    capacity.require_memory("The self-organising map, which is dense,", needed, "Screen with --components 50 first.")
     named = {"classes": parent.names(contests[0].order)} if len(given.classes) else {}
     with parent.recording("baselines", asdict(BaselineSettings.of(given)) | named) as writer:
         trained = train(parent, contests)

@@ -97,9 +97,9 @@ def _folds(
     labelled: Labelled, task: Task, groups: NDArray[np.str_] | None, settings: CompareSettings
 ) -> NDArray[np.int32]:
     """Each example's fold. A test set is the only fold."""
-    dataset, examples = labelled.dataset, len(labelled.dataset.values)
+    dataset, examples = labelled.dataset, labelled.dataset.rows
     if labelled.test is not None:
-        return np.where(np.arange(examples) < examples - len(labelled.test.values), TRAINING_ONLY, 0).astype(np.int32)
+        return np.where(np.arange(examples) < examples - labelled.test.rows, TRAINING_ONLY, 0).astype(np.int32)
     if settings.folds_file is not None:
         folds = datasets.read_folds(settings.folds_file, dataset)
         if len(folds) > 1:

@@ -10,6 +10,7 @@ from typing import Annotated, Any
 import numpy as np
 
 from orderwood import capacity, datasets
+from orderwood.datasets.copies import row_hashes
 from orderwood.datasets.dataset import Annotations, Dataset
 from orderwood.datasets.labels.given import read_targets
 from orderwood.datasets.reading import Reading
@@ -17,6 +18,7 @@ from orderwood.errors import InputError, counted
 from orderwood.experiments.core.settings import Groups
 from orderwood.hierarchy.learners.decompositions import Task
 from orderwood.keys import digest
+from orderwood.matrices.forms import compressed, dense, is_sparse, stored
 from orderwood.options import Option
 
 _BYTES_PER_VALUE = 16
@@ -45,7 +47,7 @@ class Labelled:
     def check_size(self, what: str, bytes_per_label: int) -> None:
         """Refuse work that takes so many bytes for each example and label, beside the index of the features."""
         (examples, features), labels = self.dataset.values.shape, len(self.annotations.hierarchy)
-        filled = np.count_nonzero(self.dataset.values)
+        filled = np.count_nonzero(stored(self.dataset.values))
         capacity.require_memory(
             f"{what} of {examples:,} examples, {counted(features, 'feature')} and {counted(labels, 'label')}",
             capacity.RUN_BYTES + _BYTES_PER_VALUE * filled + bytes_per_label * examples * labels,
@@ -110,7 +112,7 @@ def load_labelled(
         dataset = replace(dataset, annotations=annotations, notices=notices)
     if test is None:
         return Labelled(dataset, tuple(loaded), None, reading)
-    _check_held_out(dataset, len(loaded[-1].values))
+    _check_held_out(dataset, loaded[-1].rows)
     return Labelled(dataset, tuple(loaded[:-1]), loaded[-1], reading)
 
 
@@ -129,16 +131,17 @@ def _check_distinct(parts: Sequence[Dataset]) -> None:
     if len(parts) < 2:
         return
     seen: dict[object, int] = {}
-    rows: list[Counter[bytes]] = []
+    rows: list[Counter[int]] = []
+    form = compressed if any(is_sparse(part.values) for part in parts) else dense
     for at, part in enumerate(parts):
-        values = part.values[:, np.argsort(part.feature_names)]
+        hashes = row_hashes(form(part.values[:, np.argsort(part.feature_names)]), np.arange(part.rows))
         ids = [] if part.ids is None else part.ids.tolist()
-        marks = {digest(values): "the same examples"}
-        marks |= {digest(name, values[row]): f"the example {name!r}" for row, name in enumerate(ids)}
+        marks = {digest(hashes): "the same examples"}
+        marks |= {digest(name, hashes[row]): f"the example {name!r}" for row, name in enumerate(ids)}
         for mark, what in marks.items():
             if (first := seen.setdefault(mark, at)) != at:
                 raise InputError(f"{parts[first].name} and {part.name} both hold {what}. Give each example once.")
-        rows.append(Counter(map(digest, values.astype(np.float64, copy=False))))
+        rows.append(Counter(hashes.tolist()))
     names = [part.name if part.source else f"set {at} ({part.name})" for at, part in enumerate(parts, 1)]
     for one, other in permutations(range(len(parts)), 2):
         if copies := _copies(rows[one], rows[other]):
@@ -148,7 +151,7 @@ def _check_distinct(parts: Sequence[Dataset]) -> None:
             )
 
 
-def _copies(known: Counter[bytes], new: Counter[bytes]) -> int:
+def _copies(known: Counter[int], new: Counter[int]) -> int:
     """How many `new` rows are `known`; 0 if chance explains them.
 
     A new row equals a known one about as often as a known row equals another (Good and Turing's estimate).

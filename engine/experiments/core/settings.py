@@ -24,6 +24,21 @@ class Resources(Options):
     progress: Progress = False
 
 
+_NORMALISE = Option(
+    "`counts` scales each sample to the median total, and takes log(1 + x); `log` only takes that. `auto` chooses one "
+    "for plain sequencing data, and leaves all else alone.",
+    choices=("auto", "counts", "log", "none"),
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Preprocessing(Options):
+    """What is done to all the samples first. It uses no labels."""
+
+    normalise: Annotated[str, _NORMALISE] = "auto"
+    components: Annotated[int | None, Option("Use only this many principal components.", "N", least=1)] = None
+
+
 @dataclass(frozen=True, kw_only=True)
 class Matching(Options):
     """How new data is matched to a model."""

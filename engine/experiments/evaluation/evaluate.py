@@ -93,7 +93,7 @@ def _load(given: _Evaluate, model: CascadeModel | HierarchyModel) -> tuple[Datas
 def _digest(dataset: Dataset, model: CascadeModel | HierarchyModel) -> bytes:
     """As that of the model's own data was made."""
     if isinstance(model, CascadeModel):
-        return digest(digest(model.numbers(dataset.values)), dataset.labels, dataset.groups)
+        return digest(digest(model.expanded(dataset.values)), dataset.labels, dataset.groups)
     return Labelled(dataset, (), None, Reading()).digest()
 
 

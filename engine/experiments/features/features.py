@@ -11,6 +11,7 @@ from orderwood.experiments.features.result import CascadeFeatures
 from orderwood.experiments.retraining.reopen import OfOrder, Retraining
 from orderwood.experiments.screening.pairs import PairJob, Spec
 from orderwood.keys import digest
+from orderwood.matrices.products import class_sums
 from orderwood.options import takes
 from orderwood.ordinal.cascades.trends import trends
 from orderwood.ordinal.svm.standardise import Standardiser
@@ -39,7 +40,7 @@ def features(given: OfOrder) -> CascadeFeatures:
             trained = {unit.spec[:2]: result for unit, result in parent.session.train(pairs, units, report)}
         for number, (earlier, later) in enumerate(steps, 1):
             weights = np.frombuffer(trained[min(earlier, later), max(earlier, later)]) * (1 if earlier < later else -1)
-            writer.write("step_weights", _ranked(parent, number, earlier, later, weights))
+            writer.write("step_weights", _ranked(parent, number, earlier, later, parent.transform.on_features(weights)))
         with parent.session.monitor.stage("Ranking the trends"):
             writer.write("trend_ranks", _trends(parent, order))
     return CascadeFeatures(parent.session.store, parent.session.run_id)
@@ -47,6 +48,8 @@ def features(given: OfOrder) -> CascadeFeatures:
 
 class _Weighing(PairJob):
     """A unit's result is the weights of a pair's classifier."""
+
+    _together = 1
 
     def warm_up(self) -> None:
         """Each step is trained once, so nothing is worth sharing beforehand."""
@@ -65,18 +68,20 @@ class _Weighing(PairJob):
 def _trends(parent: Retraining, order: list[int]) -> dict[str, Any]:
     job, places = parent.job, np.full(len(parent.job.classes), -1)
     places[order] = np.arange(len(order))
-    columns = trends(job.trainer.values, places[job.labels], parent.groups, parent.held_out_folds()[0])
+    columns = trends(parent.normalised, places[job.labels], parent.groups, parent.held_out_folds()[0])
     best = np.lexsort((-np.abs(columns["correlation"]), -np.abs(columns["trend"])))
     names = {"rank": 1 + np.arange(len(best)), "feature": [parent.feature_names[at] for at in best]}
     return names | {name: column[best] for name, column in columns.items()}
 
 
 def _ranked(parent: Retraining, number: int, earlier: int, later: int, weights: Any) -> dict[str, Any]:
-    values, members = parent.job.trainer.values, parent.job.members
-    rows = np.concatenate([members[earlier], members[later]])
-    centred = Standardiser.fit(values, rows, False).apply(values, rows)
-    before, after = np.split(centred, [len(members[earlier])])
-    effects, gaps = weights * centred.std(axis=0, ddof=1), weights * (after.mean(axis=0) - before.mean(axis=0))
+    values, labels = parent.normalised, parent.job.labels
+    sides = np.select([labels == earlier, labels == later], [0, 1], -1)
+    own, (sums, known) = Standardiser.fit(values, np.flatnonzero(sides >= 0), True), class_sums(values, sides, 2)
+    before, after = (sums - known * own.mean) / np.bincount(sides + 1)[1:, None]
+    # The factor of a constant feature is 1 too, and its weight may be rounding, or come from a component.
+    varies = (own.factor != 1) | (class_sums(values, sides, 2, True)[0].sum(axis=0) - sums.sum(axis=0) * own.mean > 0.5)
+    effects, gaps = weights * varies / own.factor, weights * varies * (after - before)
     best = np.argsort(-np.abs(effects), kind="stable")
     step = {"step": number, "earlier_class": parent.job.classes[earlier], "later_class": parent.job.classes[later]}
     return {name: [value] * len(best) for name, value in step.items()} | {

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
@@ -17,12 +17,15 @@ from orderwood.experiments.models import examples
 from orderwood.experiments.models.examples import Examples, Features, read_examples
 from orderwood.experiments.retraining.dichotomies import cuts
 from orderwood.experiments.retraining.reopen import OfOrder, Retraining
-from orderwood.experiments.screening.choices import numeric_features
+from orderwood.experiments.screening.prepared import numeric_features
 from orderwood.experiments.trees.choosing import rooted_edges, screen_and_tree
 from orderwood.experiments.trees.settings import Rooted
 from orderwood.jit.progress import compile_progress
+from orderwood.matrices.forms import Matrix
 from orderwood.options import method_takes, takes
 from orderwood.ordinal.classifiers.steps import TrainedCascade
+from orderwood.ordinal.preprocessing.counts import is_logged
+from orderwood.ordinal.preprocessing.transform import NONE, Transform
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +36,8 @@ class CascadeModel:
     ----------
     training
         The screen's number, its data's name, digest and schema, and its classifier.
+    transform
+        The screen's normalisation and components, which new samples go through too.
     """
 
     kind: ClassVar[str] = "cascade"
@@ -40,6 +45,7 @@ class CascadeModel:
     features: Features
     cascade: TrainedCascade
     training: Mapping[str, Any]
+    transform: Transform = field(default_factory=Transform)
 
     def __repr__(self) -> str:
         return f"<CascadeModel {list(self.order)}: {len(self.features):,} features>"
@@ -74,8 +80,17 @@ class CascadeModel:
             raise InputError("A tree has no one position. Fit a cascade of the classes on one of its paths.")
         return self.cascade.positions(self.numbers(read_examples(given, self)[0]))
 
-    def numbers(self, values: NDArray[np.floating]) -> NDArray[np.floating]:
+    def numbers(self, values: Matrix) -> Matrix:
         """What the steps take, from a column for each of `features`."""
+        if self.transform.sequencing and self.transform.normalisation != NONE and is_logged(values):
+            raise InputError(
+                "The model was fitted on raw counts, which it normalises itself, and these values look logged or "
+                "scaled already. Give the counts, perhaps with --layer."
+            )
+        return self.transform.apply(self.expanded(values))
+
+    def expanded(self, values: Matrix) -> Matrix:
+        """With a 0/1 feature for each level of a nominal one."""
         levels = {at: tuple(own) for at, own in enumerate(self.features.values()) if own is not None}
         return numeric_features(Dataset("", None, values, tuple(self.features), levels))[0]
 
@@ -83,12 +98,17 @@ class CascadeModel:
         """Each feature's mean share of a step's absolute weights, as the step sees them; `None` unless it is linear."""
         if any(step.weights is None for step in self.cascade.steps):
             return None
-        sizes = np.abs([step.coefficients for step in self.cascade.steps])
+        sizes = np.abs(self._coefficients())
         shares = (sizes / np.maximum(sizes.sum(axis=1, keepdims=True), 1e-300)).mean(axis=0)
         levels = list(self.features.values())
         numeric = [at for at, own in enumerate(levels) if own is None]
         owners = [*numeric, *(at for at, own in enumerate(levels) for _ in own or ())]
         return np.bincount(owners, shares, len(levels)).astype(np.float64)
+
+    def _coefficients(self) -> NDArray[np.float64]:
+        if self.transform.components:
+            return self.transform.on_features(np.array([step.weights for step in self.cascade.steps]))
+        return np.array([step.coefficients for step in self.cascade.steps])
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one file, for `load_model`."""
@@ -107,14 +127,16 @@ class CascadeModel:
     @cached_property
     def _contents(self) -> model_file.Contents:
         header, arrays = cascade_file.contents(self.cascade)
-        return model_file.Contents(self.kind, header | {"features": self.features, "training": self.training}, arrays)
+        header |= {"features": self.features, "training": self.training}
+        return model_file.Contents(self.kind, header, {**arrays, **self.transform.arrays()})
 
     @classmethod
     def from_contents(cls, contents: model_file.Contents, trusted: Sequence[str] = ()) -> Self:
         features = examples.check_features(contents.header["features"])
         width = sum(1 if levels is None else len(levels) for levels in features.values())
-        cascade = cascade_file.from_contents(contents.header, contents.arrays, width, trusted)
-        return cls(features, cascade, examples.check_training(contents.header["training"]))
+        transform = Transform.from_arrays(contents.arrays, width)
+        cascade = cascade_file.from_contents(contents.header, contents.arrays, transform.components or width, trusted)
+        return cls(features, cascade, examples.check_training(contents.header["training"]), transform)
 
 
 @dataclass(frozen=True)
@@ -155,4 +177,6 @@ def fit_cascade(given: _FitCascade) -> CascadeModel:
     training = {name: record[name] for name in ("run_id", "dataset", "data_digest")}
     training |= {name: record["settings"][name] for name in ("classifier", "params", "scale")}
     training["schema"] = record["schema"] or examples.schema_of(dataset)
-    return CascadeModel(examples.features_of(dataset), replace(untrained, steps=steps, cuts=along), training)
+    training |= {"normalise": parent.transform.normalisation, "components": parent.transform.components}
+    trained = replace(untrained, steps=steps, cuts=along)
+    return CascadeModel(examples.features_of(dataset), trained, training, parent.transform)

@@ -9,11 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orderwood import datasets
+from orderwood.datasets import limits
 from orderwood.datasets.dataset import Dataset
+from orderwood.datasets.features import with_columns
 from orderwood.datasets.reading import Reading
 from orderwood.datasets.schema.schema import Schema
+from orderwood.datasets.table import array_numbers
 from orderwood.errors import some
 from orderwood.experiments.core.settings import Matching, Progress
+from orderwood.matrices.forms import Matrix
 from orderwood.runtime.monitor import Monitor
 
 # Each feature's name, in the model's order, with its levels if it is nominal.
@@ -62,14 +66,14 @@ def check_features(features: Any) -> Features:
     return {name: levels and tuple(levels) for name, levels in features.items()}
 
 
-def read_examples(given: Examples, model: Model) -> tuple[NDArray[np.floating], list[str]]:
+def read_examples(given: Examples, model: Model) -> tuple[Matrix, list[str]]:
     """New examples' values, and their IDs, which are row numbers if they have none."""
     given.refuse(["split_copies"], "a model makes no folds")
     dataset = load_examples(given, model)[0]
     monitor = Monitor(given.progress)
     for notice in dataset.notices:
         monitor.notice(notice)
-    ids = np.arange(1, len(dataset.values) + 1).astype(str) if dataset.ids is None else dataset.ids
+    ids = np.arange(1, dataset.rows + 1).astype(str) if dataset.ids is None else dataset.ids
     return dataset.values, ids.tolist()
 
 
@@ -83,8 +87,9 @@ def load_examples(
     if len(dataset.feature_names) == len(features):
         return dataset, 0.0
     present, shares = np.isin(list(features), dataset.feature_names), model.feature_shares()
-    values = np.full((len(dataset.values), len(features)), np.nan, dataset.values.dtype)
-    values[:, present] = dataset.values
+    limits.check_memory(dataset.name, dataset.rows, len(features) - len(dataset.feature_names), 32)
+    widened = array_numbers(dataset.values, np.maximum(np.cumsum(present) - 1, 0).tolist())
+    values = with_columns(widened, dict.fromkeys(np.flatnonzero(~present).tolist(), np.full(dataset.rows, np.nan)))
     share = None if shares is None else float(shares[~present].sum())
     lacking = list(compress(features, ~present))
     weight = (

@@ -175,7 +175,7 @@ def fit(given: _Fit) -> HierarchyModel:
         plan = Plan(Problem(dataset.values, sorted(dataset.categories), task, growth, given.seed), [learner])
         with monitor.stage("Training") as report:
             fitted = plan.fit(partial(runtime.map, actors=True), report)
-    training = {"dataset": dataset.name, "examples": len(dataset.values), "data_digest": labelled.digest().hex()}
+    training = {"dataset": dataset.name, "examples": dataset.rows, "data_digest": labelled.digest().hex()}
     trivial = labelled.annotations.trivial(task.truth)
     return HierarchyModel(
         learner.name,

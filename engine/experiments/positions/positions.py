@@ -12,7 +12,7 @@ from orderwood.experiments.positions.result import Positions
 from orderwood.experiments.retraining.dichotomies import ONLY_PAIR, cuts
 from orderwood.experiments.retraining.jobs import Jobs
 from orderwood.experiments.retraining.reopen import OfScreen, Retraining
-from orderwood.experiments.screening.choices import numeric_features
+from orderwood.experiments.screening.prepared import numeric_features
 from orderwood.experiments.trees.choosing import screen_and_tree
 from orderwood.options import Option, takes
 from orderwood.ordinal.classifiers.steps import TrainedCascade, position_from
@@ -48,7 +48,7 @@ def positions(given: _Positions) -> Positions:
         found[slice(None) if held is None else ~held] = _cross_validated(parent, order)
         if held is not None:
             trained = TrainedCascade(names, (), [cut.job(parent).fit(0, 1) for cut in cuts(order)])
-            found[held] = trained.positions(numeric_features(dataset)[0][held])
+            found[held] = trained.positions(parent.transform.apply(numeric_features(dataset)[0][held]))
         kept = np.ones(len(found), np.bool_) if dataset.file_rows is None else dataset.file_rows
         place = {name: at for at, name in enumerate(names, 1)}
         columns = {"row": 1 + np.flatnonzero(kept), "class": dataset.labels, "position": found}

@@ -1,7 +1,7 @@
 """Get a stored screen's samples, folds and classifier back, to train again."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, Self
@@ -9,7 +9,7 @@ from typing import Annotated, Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from orderwood import datasets
+from orderwood import capacity, datasets
 from orderwood.datasets.dataset import Dataset
 from orderwood.datasets.reading import Reading
 from orderwood.errors import InputError
@@ -18,13 +18,15 @@ from orderwood.experiments.core.session import Session
 from orderwood.experiments.core.settings import Resources
 from orderwood.experiments.retraining.settings import Inputs
 from orderwood.experiments.screening.answers.predictions import StoredPredictions
-from orderwood.experiments.screening.choices import numeric_features
 from orderwood.experiments.screening.pairs import PairJob
+from orderwood.experiments.screening.prepared import numeric_features
 from orderwood.experiments.screening.result import Screen
 from orderwood.experiments.screening.settings import ScreenSettings
 from orderwood.keys import digest
+from orderwood.matrices.forms import Matrix, compressed, dense, is_sparse
 from orderwood.options import Option
 from orderwood.ordinal.classifiers.choice import Classifier
+from orderwood.ordinal.preprocessing.transform import Transform
 from orderwood.storage.store import Store
 from orderwood.storage.writer import RunWriter
 
@@ -46,7 +48,7 @@ class OfOrder(OfScreen):
 
 @dataclass(frozen=True, eq=False)
 class Retraining:
-    """A screen as it was trained. `job` and `groups` hold no sample that the screen held out."""
+    """A screen as it was trained. `job`, `groups` and the `normalised` features hold no sample of a holdout."""
 
     screen: Screen
     session: Session
@@ -55,6 +57,8 @@ class Retraining:
     groups: NDArray[np.str_] | None
     feature_names: tuple[str, ...]
     values_digest: bytes
+    transform: Transform
+    normalised: Matrix
 
     @classmethod
     def open(cls, given: OfScreen) -> Self:
@@ -69,24 +73,15 @@ class Retraining:
         names = np.array(screen.classes)[arrays["labels"]]
         with session.monitor.stage("Reading"):
             dataset = _load(screen, inputs, Reading.of(given), names, arrays.get("groups"))
-        values = numeric_features(dataset)[0]
-        values_digest = digest(values)
-        if digest(values_digest, dataset.labels, dataset.groups).hex() != screen.record["data_digest"]:
-            older = screen.record["schema"] is None and dataset.schema is not None
-            upgraded = " The run kept no schema, so its release may have read the columns otherwise." * older
-            raise InputError(
-                f"{dataset.name} is not the data of run {screen.run_id}: its values, labels or groups differ. Give "
-                f"the data that was screened with --data, or screen this data anew.{upgraded}"
-            )
+        values, values_digest = _as_screened(screen, dataset)
         if "held_out" in arrays:
-            values = values[~arrays["held_out"]]
-            values_digest = digest(values)
-        job = PairJob.of(
-            values, names, _classifier(screen, inputs.classifier), arrays["folds"], screen.settings["seed"]
-        )
+            values_digest = digest(values := values[~arrays["held_out"]])
         feature_names = tuple(arrays["feature_names"].tolist())
-        groups = arrays.get("fold_groups", arrays.get("groups"))
-        found = cls(screen, session, dataset, job, groups, feature_names, values_digest)
+        transform = Transform.from_arrays(arrays, len(feature_names))
+        values, classifier = transform.normalised(values), _classifier(screen, inputs.classifier)
+        job = PairJob.of(transform.projected(values), names, classifier, arrays["folds"], screen.settings["seed"])
+        groups, keyed = arrays.get("fold_groups", arrays.get("groups")), transform.keyed(values_digest)
+        found = cls(screen, session, dataset, job, groups, feature_names, keyed, transform, values)
         found._check_classifier(inputs.classifier, int(arrays.get("solver", _FIRST_SOLVER)))
         return found
 
@@ -149,6 +144,29 @@ class Retraining:
             )
 
 
+def _as_screened(screen: Screen, dataset: Dataset) -> tuple[Matrix, bytes]:
+    """The values, and their digest."""
+    for values in _forms(numeric_features(dataset)[0]):
+        if digest(own := digest(values), dataset.labels, dataset.groups).hex() == screen.record["data_digest"]:
+            return values, own
+    older = screen.record["schema"] is None and dataset.schema is not None
+    upgraded = " The run kept no schema, so its release may have read the columns otherwise." * older
+    raise InputError(
+        f"{dataset.name} is not the data of run {screen.run_id}: its values, labels or groups differ. Give "
+        f"the data that was screened with --data, or screen this data anew.{upgraded}"
+    )
+
+
+def _forms(values: Matrix) -> Iterator[Matrix]:
+    """A sparse and a dense copy are the same data, and 0.1.0 made all data dense."""
+    yield values
+    if 24 * values.shape[0] * values.shape[1] < capacity.memory().free:
+        for kind in (np.float32, np.float64):
+            with np.errstate(over="ignore"):
+                copy = values.astype(kind, copy=False)
+            yield dense(copy) if is_sparse(values) else compressed(copy)
+
+
 def _load(
     screen: Screen, inputs: Inputs, changed: Reading, names: NDArray[np.str_], groups: NDArray[np.str_] | None
 ) -> Dataset:
@@ -160,10 +178,11 @@ def _load(
         )
     recorded = Reading.of(screen.settings, split_copies=False)
     was_array, had_source = screen.record["dataset"] == "arrays", screen.record["source"] is not None
-    if (isinstance(data, np.ndarray) and not was_array) or (isinstance(data, Dataset) and had_source):
+    is_matrix = isinstance(data, np.ndarray) or is_sparse(data)
+    if (is_matrix and not was_array) or (isinstance(data, Dataset) and had_source):
         recorded = Reading()  # its columns are already sorted out
     reading = replace(recorded, **changed.changed())
-    if isinstance(data, np.ndarray) and data.shape[:1] == names.shape and reading == Reading():
+    if is_matrix and data.shape[:1] == names.shape and reading == Reading():
         inputs = Inputs.of({"y": names, "groups": groups} | {k: v for k, v in vars(inputs).items() if v is not None})
     if inputs.y is not None:
         reading = replace(reading, label=changed.label)

@@ -14,19 +14,6 @@ from orderwood.experiments.screening.settings import ScreenSettings
 from orderwood.runtime.monitor import Monitor
 
 
-def numeric_features(dataset: Dataset) -> tuple[NDArray[np.floating], tuple[str, ...]]:
-    """The values and their names, with a 0/1 feature for each level of a nominal one."""
-    if not dataset.categories:
-        return dataset.values, dataset.feature_names
-    numeric = [at for at in range(len(dataset.feature_names)) if at not in dataset.categories]
-    blocks, names = [dataset.values[:, numeric]], [dataset.feature_names[at] for at in numeric]
-    for at, levels in sorted(dataset.categories.items()):
-        codes = dataset.values[:, [at]]
-        blocks.append(np.where(np.isnan(codes), np.nan, codes == np.arange(len(levels))))
-        names += [f"{dataset.feature_names[at]}={level}" for level in levels]
-    return np.ascontiguousarray(np.hstack(blocks)), tuple(names)
-
-
 def choose_folds(dataset: Dataset, labels: NDArray[np.str_], settings: ScreenSettings) -> Folds:
     if settings.draws_folds:
         return folding.draw(labels, dataset.groups, int(str(settings.folds)), settings.repeats, settings.seed)

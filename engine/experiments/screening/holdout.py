@@ -9,6 +9,7 @@ from orderwood.errors import InputError
 from orderwood.experiments.core.folds import RECLASSIFIED
 from orderwood.experiments.screening.pairs import PairJob
 from orderwood.keys import seed_from
+from orderwood.matrices.forms import Matrix
 
 # A class with fewer samples, or groups, than this could not be cross-validated, so the holdout leaves it this many.
 _LEFT = 2
@@ -38,7 +39,7 @@ def split(labels: NDArray[np.str_], groups: NDArray[np.str_] | None, fraction: f
     return held
 
 
-def final_job(job: PairJob, values: NDArray[np.floating], held: NDArray[np.bool_]) -> PairJob:
+def final_job(job: PairJob, values: Matrix, held: NDArray[np.bool_]) -> PairJob:
     """Trains each pair once, on the samples that `job` screens, and predicts all `values`. Has no held-out label."""
     labels = np.full(len(held), len(job.classes), np.int32)
     labels[~held] = job.labels

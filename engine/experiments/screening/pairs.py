@@ -1,10 +1,10 @@
 """Plan the training of a screen, and gather its prediction table. A unit is one pair of classes in one repeat."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations
+from itertools import combinations, groupby
 from typing import Self
 
 import numpy as np
@@ -15,7 +15,9 @@ from orderwood.errors import OrderwoodError
 from orderwood.experiments.core.columns import named, table_of
 from orderwood.experiments.core.folds import Folds
 from orderwood.experiments.core.session import Session
+from orderwood.experiments.screening.forecast import Forecast
 from orderwood.keys import digest, seed_from
+from orderwood.matrices.forms import Matrix
 from orderwood.ordinal.classifiers.choice import Classifier
 from orderwood.ordinal.classifiers.steps import Step
 from orderwood.ordinal.classifiers.training import Trainer
@@ -43,9 +45,7 @@ class PairJob:
     everyone: bool = False
 
     @classmethod
-    def of(
-        cls, values: NDArray[np.floating], names: NDArray[np.str_], classifier: Classifier, folds: Folds, seed: int
-    ) -> Self:
+    def of(cls, values: Matrix, names: NDArray[np.str_], classifier: Classifier, folds: Folds, seed: int) -> Self:
         """From each sample's class name."""
         classes, labels = np.unique(names, return_inverse=True)
         trainer = Trainer(values, classifier, 2 * int(np.median(np.bincount(labels))))
@@ -64,14 +64,30 @@ class PairJob:
         self.trainer.warm_up()
 
     def run(self, specs: list[Spec]) -> list[bytes]:
-        first, second, _ = specs[0]
-        repeats, sides = [repeat for _, _, repeat in specs], (self.members[first], self.members[second])
-        seeds = [self._seed(first, second, repeat) for repeat in repeats]
-        with self._naming(first, second):
-            decisions = self.trainer.decisions(*sides, self.folds[repeats], seeds, self.continuous)
-        rows = slice(None) if self.everyone else np.union1d(*sides)
-        results = decisions[:, rows] if self.continuous else pack(decisions > solver.TIE)
-        return [result.tobytes() for result in results]
+        repeats = {pair: tuple(spec[2] for spec in own) for pair, own in groupby(specs, lambda spec: spec[:2])}
+        results = []
+        for own, alike in groupby(repeats, repeats.__getitem__):
+            for pair, decisions in zip(pairs := list(alike), self._decisions(pairs, list(own)), strict=True):
+                rows = slice(None) if self.everyone or not self.continuous else np.union1d(*self._sides(pair))
+                found = decisions[:, rows] if self.continuous else pack(decisions > solver.TIE)
+                results += [result.tobytes() for result in found]
+        return results
+
+    def _decisions(self, pairs: list[tuple[int, int]], repeats: list[int]) -> Iterable[NDArray[np.floating]]:
+        if self._together > 1:
+            return self.trainer.decisions_together(list(map(self._sides, pairs)), self.folds[repeats])
+        [pair], folds = pairs, self.folds if len(repeats) == len(self.folds) else self.folds[repeats]
+        with self._naming(*pair):
+            seeds = [self._seed(*pair, repeat) for repeat in repeats]
+            return [self.trainer.decisions(*self._sides(pair), folds, seeds, self.continuous)]
+
+    def _sides(self, pair: tuple[int, int]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        return self.members[pair[0]], self.members[pair[1]]
+
+    @cached_property
+    def _together(self) -> int:
+        """The pairs in a batch."""
+        return 1 if self.continuous else self.trainer.pairs_together(len(self.folds) * (int(self.folds.max()) + 1) or 1)
 
     def fit(self, one: int, other: int) -> Step:
         """The classifier of all samples of two classes. Its first class is the lower."""
@@ -103,9 +119,10 @@ class PairJob:
         common = digest(kind, version or solver.VERSION, values_digest, identity)
         of_class = [digest(rows, seeded and name) for rows, name in zip(self.members, self.classes, strict=True)]
         of_repeat = [digest(common, folds, seeded and (self.seed, at)) for at, folds in enumerate(self.folds)]
+        together = min(self._together, 1 + len(pairs) // 2)
         return [
-            Unit(digest(of_class[a] + of_class[b] + part) if identity else None, (a, b, repeat), (a, b))
-            for a, b in pairs.tolist()
+            Unit(digest(of_class[a] + of_class[b] + part) if identity else None, (a, b, repeat), at // together)
+            for at, (a, b) in enumerate(pairs.tolist())
             for repeat, part in enumerate(of_repeat)
         ]
 
@@ -114,8 +131,10 @@ def train_table(
     session: Session, job: PairJob, screened: Sequence[int], values_digest: bytes, part: str
 ) -> PredictionTable:
     table = empty_table(job, screened)
+    units = job.units(table.pairs, values_digest)
     with session.monitor.stage("Training pair classifiers") as report:
-        for unit, result in session.train(job, job.units(table.pairs, values_digest), report, places(table, part)):
+        watched = Forecast(session, job.trainer.values, units, report).report
+        for unit, result in session.train(job, units, watched, places(table, part)):
             enter(table, unit.spec, result)
     return table
 

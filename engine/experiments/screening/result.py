@@ -14,6 +14,7 @@ from orderwood.experiments.core.display import Ax, Drawn, plot_method
 from orderwood.experiments.core.run import Run, register_kind
 from orderwood.experiments.screening import summary
 from orderwood.experiments.screening.answers.check import Check, check
+from orderwood.experiments.screening.answers.depth import following_depth
 from orderwood.experiments.screening.answers.imbalance import outnumbered
 from orderwood.experiments.screening.answers.predictions import StoredPredictions
 from orderwood.experiments.screening.answers.selection import Selection
@@ -112,8 +113,11 @@ class Screen(Run):
         return self.query("SELECT * EXCLUDE run_id FROM cascade_counts WHERE run_id = $1 ORDER BY length")
 
     def caveats(self) -> list[str]:
-        """What the search did not keep or could not prove, which classes imbalance left out, and how to get them."""
+        """What the search did not keep or could not prove, what imbalance left out, and what depth may explain."""
         counts, lines = self.counts().to_pylist(), outnumbered(self)
+        if self.store.arrays(self.run_id, "depths"):
+            leading = filter(None, [self.progression, *self.longest(5)["classes"].to_pylist()])
+            lines += following_depth(self.stored, list(map(self.stored.members, leading)))
         if unproven := [count["length"] for count in counts if not count["exact"]]:
             lines.append(
                 f"NOT PROVEN at length {spans(unproven)}: the search reached its node limit, so better or longer "

@@ -19,12 +19,14 @@ from orderwood.experiments.core.session import Session
 from orderwood.experiments.core.settings import Groups, Resources
 from orderwood.experiments.screening import holdout
 from orderwood.experiments.screening.answers.predictions import GEOMETRY, HOLDOUT, SCREEN, only
-from orderwood.experiments.screening.choices import choose_classes, choose_folds, numeric_features
+from orderwood.experiments.screening.choices import choose_classes, choose_folds
 from orderwood.experiments.screening.pairs import PairJob, places, train_table
+from orderwood.experiments.screening.prepared import Prepared, screened_rows
 from orderwood.experiments.screening.result import Screen
 from orderwood.experiments.screening.rows import CascadeWriter, write_classes, write_part
 from orderwood.experiments.screening.settings import ScreenSettings
 from orderwood.keys import digest
+from orderwood.matrices.forms import stored
 from orderwood.options import Option, takes
 from orderwood.ordinal.cascades.trust import Evidence, independent_samples
 from orderwood.ordinal.classifiers.choice import Classifier
@@ -72,50 +74,48 @@ def screen(given: _Screen) -> Screen:
     with session.monitor.stage("Reading"):
         dataset = datasets.load(given.data, given.y, task="classes", reading=reading, groups=given.groups)
     assert dataset.labels is not None
-    values, feature_names = numeric_features(dataset)
     for text in dataset.notices:
         session.monitor.notice(text)
     joins = not (reading.split_copies or settings.folds_given or settings.folds_file or settings.reclassify)
-    grouped = replace(dataset, groups=folding.kept_together(dataset, joins, session.monitor.notice))
-    held = None
+    groups, held = folding.kept_together(dataset, joins, session.monitor.notice), None
     if settings.holdout is not None:
-        held = holdout.split(dataset.labels, grouped.groups, settings.holdout, int(settings.seed))
+        held = holdout.split(dataset.labels, groups, settings.holdout, int(settings.seed))
     rows = slice(None) if held is None else ~held
-    own_groups = None if grouped.groups is None else grouped.groups[rows]
-    folds = _screened_folds(grouped, rows, settings, session.monitor)
-    job = PairJob.of(values[rows], dataset.labels[rows], classifier, folds, settings.seed)
+    own_groups = None if groups is None else groups[rows]
+    folds = _screened_folds(replace(dataset, groups=groups), rows, settings, session.monitor)
+    prepared = Prepared.of(dataset, settings, settings.classes, settings.seed, held, session.monitor)
+    job = PairJob.of(screened_rows(prepared.values, held), dataset.labels[rows], classifier, folds, settings.seed)
+    dataset = replace(dataset, values=prepared.values)  # which frees the values as they were read
     for text in _caveats(job.trainer, settings):
         session.monitor.notice(text)
     screened = choose_classes(job, settings.classes, session.monitor)
     _check_size(np.bincount(job.labels)[screened], folds.shape, wanted, job.memory + job.trainer.shared_bytes)
 
-    values_digest = digest(values)
-    columns = {
-        name: column for name, column in (("label", given.y), ("group", given.groups)) if isinstance(column, str)
-    }
+    columns = {name: own for name, own in (("label", given.y), ("group", given.groups)) if isinstance(own, str)}
     with session.recording(
         "screen",
         dataset.name,
-        asdict(wanted) | settings.recorded() | asdict(reading) | columns,
+        asdict(wanted) | settings.recorded() | prepared.recorded() | asdict(reading) | columns,
         source=dataset.source,
         schema=dataset.schema,
-        data_digest=digest(values_digest, dataset.labels, dataset.groups),
+        data_digest=digest(prepared.given_digest, dataset.labels, dataset.groups),
     ) as writer:
-        writer.write_arrays(folds=folds, feature_names=feature_names, solver=solver.VERSION)
+        writer.write_arrays(folds=folds, solver=solver.VERSION, **prepared.arrays())
         if dataset.groups is not None:
             writer.write_arrays(groups=dataset.groups[rows])
-        if own_groups is not None and grouped.groups is not dataset.groups:
+        if own_groups is not None and groups is not dataset.groups:
             writer.write_arrays(fold_groups=own_groups)
-        own_digest = values_digest if held is None else digest(job.trainer.values)
-        table, held_evidence = train_table(session, job, screened, own_digest, SCREEN), None
-        if held is not None:
-            final = holdout.final_job(job, values, held)
-            held_evidence = _predict_holdout(session, final, table, grouped, held, values_digest)
         labels = np.where(np.isin(job.labels, screened), np.searchsorted(screened, job.labels), -1)
-        means = job.trainer.values, labels, own_groups, classifier.scale, settings.seed
-        geometry_key = digest(GEOMETRY, shape.VERSION, own_digest, *means[1:])
+        means = labels, own_groups, classifier.scale, settings.seed
+        key = digest(GEOMETRY, shape.VERSION, prepared.own_digest, prepared.depths and prepared.depths.least, *means)
         with session.monitor.stage("Placing the class means"):
-            packed = session.remembered(geometry_key, lambda: geometry_of(*means).packed(), GEOMETRY)
+            packed = session.remembered(key, lambda: geometry_of(prepared.for_means, *means).packed(), GEOMETRY)
+        prepared = replace(prepared, for_means=None)
+        table, held_evidence = train_table(session, job, screened, prepared.own_digest, SCREEN), None
+        if held is not None:
+            final = holdout.final_job(job, prepared.values, held)
+            whole = prepared.transform.keyed(prepared.given_digest)
+            held_evidence = _predict_holdout(session, final, table, replace(dataset, groups=groups), held, whole)
         _search_and_store(session, _evidence(table, own_groups, held_evidence), wanted, packed)
     return Screen(session.store, session.run_id)
 
@@ -136,7 +136,7 @@ def search(given: _Search) -> Screen:
 def _caveats(trainer: Trainer, settings: ScreenSettings) -> list[str]:
     classifier, notices = trainer.classifier, []
     if trainer.has_missing and not classifier.fills_itself:
-        missing = int(np.isnan(trainer.values).sum())
+        missing = int(np.isnan(stored(trainer.values)).sum())
         notices.append(f"Missing values ({missing:,}) are filled, in each fold, with the mean of the training rows.")
     if classifier.identity is None:
         notices.append("The classifier holds code or state that could change unseen, so its results are not reused.")

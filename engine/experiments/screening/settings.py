@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike
 
 from orderwood.datasets.reading import File
 from orderwood.errors import InputError, whole_number
-from orderwood.options import Option, Options, Seed
+from orderwood.experiments.core.settings import Preprocessing
+from orderwood.options import Option, Seed
 from orderwood.ordinal.classifiers.choice import LINEAR_SVM, NAMED
 
 
@@ -38,7 +39,7 @@ _SCALE = Option("`pair` standardises the features on each classifier's training 
 
 
 @dataclass(frozen=True, kw_only=True)
-class ScreenSettings(Options):
+class ScreenSettings(Preprocessing):
     """How a screen trains its pair classifiers."""
 
     title = "Training"

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated
 
+from orderwood.experiments.core.settings import Preprocessing
 from orderwood.options import Option, Options, Seed
 
 _SCALE = Option("`pair` divides each feature by its deviation within the classes.", choices=("none", "pair"))
@@ -19,7 +20,7 @@ class Rooted(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
-class TreeSettings(Rooted):
+class TreeSettings(Preprocessing, Rooted):
     """The tree of a screen takes all but the root from that screen."""
 
     classes: Annotated[Sequence[str], Option("Only these classes of DATA.", "NAME", "--class")] = ()

@@ -17,7 +17,7 @@ from orderwood.experiments.core.columns import named, table_of
 from orderwood.experiments.core.derived import Write
 from orderwood.experiments.core.session import Session
 from orderwood.experiments.core.settings import Groups, Resources
-from orderwood.experiments.screening.choices import numeric_features
+from orderwood.experiments.screening.prepared import Prepared
 from orderwood.experiments.screening.result import Screen
 from orderwood.experiments.trees.choosing import root_among, rooted_edges
 from orderwood.experiments.trees.result import Tree
@@ -101,21 +101,20 @@ def _of_data(given: _Tree, settings: TreeSettings) -> Tree:
     names = sorted({*settings.classes}) or every
     if not 2 <= len(names) <= MOST_CLASSES:
         raise InputError(f"A tree takes 2 to {MOST_CLASSES:,} classes, not {len(names):,}. Check --label and --class.")
-    start, values = root_among(settings.root, names), numeric_features(dataset)[0]
+    start = root_among(settings.root, names)
     groups = folding.kept_together(dataset, not reading.split_copies, session.monitor.notice)
     labels = np.where(np.isin(dataset.labels, names), np.searchsorted(names, dataset.labels), -1)
     columns = {name: own for name, own in (("label", given.y), ("group", given.groups)) if isinstance(own, str)}
-    recorded, data_digest = (
-        asdict(settings) | reading.changed() | columns,
-        digest(values, dataset.labels, dataset.groups),
-    )
+    prepared = Prepared.of(dataset, settings, names, settings.seed, None, session.monitor)
+    recorded = asdict(settings) | prepared.recorded() | reading.changed() | columns
+    data_digest = digest(prepared.given_digest, dataset.labels, dataset.groups)
     with (
         session.recording(
             "tree", dataset.name, recorded, source=dataset.source, schema=dataset.schema, data_digest=data_digest
         ) as writer,
         session.monitor.stage("Placing the class means"),
     ):
-        geometry = geometry_of(values, labels, groups, settings.scale == "pair", settings.seed)
+        geometry = geometry_of(prepared.for_means, labels, groups, settings.scale == "pair", settings.seed)
         _write(writer.write, geometry, trees.class_tree(geometry.distances), names, start)
     return Tree(session.store, session.run_id)
 

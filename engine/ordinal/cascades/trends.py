@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from orderwood.matrices.forms import Matrix, dense, is_sparse
 from orderwood.ordinal.cascades.trust import Floats
 
 FDR = 0.05
@@ -17,7 +18,7 @@ _MOST_FOLDS, _VALUES_AT_ONCE = 10, 1 << 21
 
 
 def trends(
-    values: NDArray[np.floating], places: NDArray[Any], groups: NDArray[Any] | None, folds: NDArray[Any]
+    values: Matrix, places: NDArray[Any], groups: NDArray[Any] | None, folds: NDArray[Any]
 ) -> dict[str, NDArray[Any]]:
     """Columns with a row for each feature. `places` count from 0, and are -1 for a sample outside the order.
 
@@ -35,7 +36,7 @@ def trends(
     trend, p_value = _weaker_half(total)
     others = [_weaker_half(total - sums[:, fold]) for fold in range(count)]
     found = [(own * trend > 0) & (false_discovery_rates(p) <= FDR) for own, p in others]
-    correlation = _correlation(total)[0]
+    correlation = correlations(total)[0]
     with np.errstate(invalid="ignore"):
         steps = (np.diff(total[1] / total[0], axis=0) * correlation > 1e-9).sum(axis=0)
     columns = {"trend": trend, "correlation": correlation, "steps": steps, "stability": np.mean(found, axis=0)}
@@ -50,16 +51,16 @@ def false_discovery_rates(p_values: Floats) -> Floats:
 
 
 def _sums(
-    values: NDArray[np.floating], rows: NDArray[Any], cell_of: NDArray[Any], part_of: NDArray[Any], parts: int
+    values: Matrix, rows: NDArray[Any], cell_of: NDArray[Any], part_of: NDArray[Any], parts: int
 ) -> Iterator[Floats]:
     """For some features at a time, ``(3, parts, features)``: the cells that have a value, its sum, and its squares'."""
     from scipy import sparse
 
     cells = sparse.csr_array((np.ones(len(rows)), (cell_of, np.arange(len(rows)))))
     gather = sparse.csr_array((np.ones(len(part_of)), (part_of, np.arange(len(part_of)))), (parts, len(part_of)))
-    step = 1 + _VALUES_AT_ONCE // len(rows)
+    step, own = 1 + _VALUES_AT_ONCE // len(rows), values[rows].tocsc() if is_sparse(values) else values
     for start in range(0, values.shape[1], step):
-        block = values[rows, start : start + step]
+        block = dense(own[:, start : start + step]) if is_sparse(values) else values[rows, start : start + step]
         known = block == block
         sizes = cells @ known.astype(float)
         means = cells @ np.where(known, ranks(np.ascontiguousarray(block.T)).T, 0) / np.maximum(sizes, 1)
@@ -77,22 +78,25 @@ def ranks(rows: NDArray[np.floating]) -> Floats:
     return found
 
 
+def halves(sums: Floats) -> tuple[Floats, Floats]:
+    """Of ``(3, places, features)``: how many values there are, their sum, and their squares'."""
+    return sums[:, : sums.shape[1] // 2 + 1], sums[:, (sums.shape[1] - 1) // 2 :]
+
+
 def _weaker_half(sums: Floats) -> tuple[Floats, Floats]:
     """The lesser correlation of the two halves, or 0 if they disagree; and the p-value that both go that way."""
     from scipy.special import stdtr
 
-    length = sums.shape[1]
-    halves = sums[:, : length // 2 + 1], sums[:, (length - 1) // 2 :]
-    correlations, cells = np.moveaxis(np.array([_correlation(half) for half in halves]), 1, 0)
-    sizes, freedom = np.minimum(np.abs(correlations), 1 - 1e-12), np.maximum(cells - 2, 1e-9)
+    own, cells = np.moveaxis(np.array([correlations(half) for half in halves(sums)]), 1, 0)
+    sizes, freedom = np.minimum(np.abs(own), 1 - 1e-12), np.maximum(cells - 2, 1e-9)
     p_values = 2 * stdtr(freedom, -sizes * np.sqrt(freedom / (1 - sizes**2)))
-    agree = correlations.prod(axis=0) > 0
-    trend = np.where(agree, np.sign(correlations[0]) * sizes.min(axis=0), 0.0)
+    agree = own.prod(axis=0) > 0
+    trend = np.where(agree, np.sign(own[0]) * sizes.min(axis=0), 0.0)
     return trend, np.where(agree & (cells > 2).all(axis=0), p_values.max(axis=0), 1.0)
 
 
-def _correlation(sums: Floats) -> tuple[Floats, Floats]:
-    """Of the ranks with the places, or 0 where either is constant; and the number of cells."""
+def correlations(sums: Floats) -> tuple[Floats, Floats]:
+    """Of the values with the places, or 0 where either is constant; and the number of cells."""
     (counts, totals, squares), places = sums, np.arange(sums.shape[1])
     cells, total = counts.sum(axis=0), totals.sum(axis=0)
     centre = places @ counts / np.maximum(cells, 1)

@@ -75,6 +75,12 @@ class Classifier:
         parts = self.estimator.get_params().values() if self.estimator is not None else ()
         return any(type(part).__module__.startswith("sklearn.impute") for part in parts)
 
+    @property
+    def takes_sparse(self) -> bool:
+        from sklearn.utils import get_tags
+
+        return bool(get_tags(self.estimator).input_tags.sparse)
+
     @cached_property
     def _unseeded(self) -> list[Any]:
         return list(_unseeded_parts(self.estimator))

@@ -11,12 +11,13 @@ from numpy.typing import NDArray
 
 from orderwood.errors import OrderwoodError
 from orderwood.jit.options import Floats
+from orderwood.matrices.forms import Matrix, dense, filled, is_sparse, row_blocks
+from orderwood.matrices.products import product
 from orderwood.ordinal.geometry import tree
 from orderwood.ordinal.svm.solver import TIE
 from orderwood.ordinal.svm.standardise import Standardiser
 
 Rows = NDArray[np.intp]
-_CELLS_AT_ONCE = 1 << 22
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,9 +37,13 @@ class LinearStep:
         """The decision's slope along each feature, in the feature's own unit."""
         return self.coefficients * self.standardiser.factor
 
-    def decisions(self, values: NDArray[Any], rows: Rows, continuous: bool = False) -> Floats:
+    def decisions(self, values: Matrix, rows: Rows, continuous: bool = False) -> Floats:
         """Above `TIE` for the second class."""
-        return np.asarray(self.standardiser.apply(values, rows) @ self.model[:-1] + self.model[-1])
+        own, weights = self.standardiser, self.weights
+        if is_sparse(values):
+            return np.asarray(product(filled(values[rows], own.mean), weights) + (self.model[-1] - own.mean @ weights))
+        parts = [own.apply(values, some) @ self.model[:-1] for some in row_blocks(rows, len(weights))]
+        return np.asarray(np.concatenate(parts) + self.model[-1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,8 +54,8 @@ class Preparation:
     scale: bool
     keeps_missing: bool
 
-    def apply(self, values: NDArray[Any], rows: Rows) -> NDArray[np.floating]:
-        given: NDArray[np.floating] = values[rows]
+    def apply(self, values: Matrix, rows: Rows) -> NDArray[np.floating]:
+        given: NDArray[np.floating] = dense(values[rows])
         if self.standardiser is None:
             return given
         if self.scale:
@@ -81,9 +86,13 @@ class EstimatorStep:
         standardiser = self.preparation.standardiser
         return self.coefficients * (1 if standardiser is None else standardiser.factor)
 
-    def decisions(self, values: NDArray[Any], rows: Rows, continuous: bool = False) -> Floats:
+    def decisions(self, values: Matrix, rows: Rows, continuous: bool = False) -> Floats:
         """-1 or 1 by its prediction; or, `continuous`, its decision function or probabilities if it has them."""
-        estimator, prepared = self.estimator, self.preparation.apply(values, rows)
+        blocks = (self.preparation.apply(values, some) for some in row_blocks(rows, values.shape[1]))
+        return np.concatenate([self._decisions(block, continuous) for block in blocks])
+
+    def _decisions(self, prepared: NDArray[np.floating], continuous: bool) -> Floats:
+        estimator = self.estimator
         try:
             if continuous and hasattr(estimator, "decision_function"):
                 return np.ravel(estimator.decision_function(prepared)).astype(float)
@@ -132,28 +141,23 @@ class TrainedCascade:
         """The number of the step of each two places."""
         return {pair: at for at, pair in enumerate(tree.duels(self.edges))}
 
-    def places(self, values: NDArray[np.floating]) -> Rows:
+    def places(self, values: Matrix) -> Rows:
         """The place in `order` at which each sample stops."""
 
         def says_second(first: int, second: int, rows: Rows) -> NDArray[np.bool_]:
-            decisions = _in_parts(self.steps[self.pairs[first, second]], values, rows, False)
+            decisions = self.steps[self.pairs[first, second]].decisions(values, rows, False)
             return np.asarray((decisions > TIE) == (self.order[first] < self.order[second]))
 
-        return tree.descend(self.edges, says_second, len(values))
+        return tree.descend(self.edges, says_second, values.shape[0])
 
-    def onward(self, values: NDArray[np.floating]) -> Floats:
+    def onward(self, values: Matrix) -> Floats:
         """``(steps, samples)`` decision values of a cascade, above 0 where a sample goes on."""
-        rows, signs = np.arange(len(values)), [1 if one < other else -1 for one, other in pairwise(self.order)]
+        rows, signs = np.arange(values.shape[0]), [1 if one < other else -1 for one, other in pairwise(self.order)]
         return np.array(
-            [(_in_parts(step, values, rows, True) - TIE) * sign for step, sign in zip(self.steps, signs, strict=True)]
+            [(step.decisions(values, rows, True) - TIE) * sign for step, sign in zip(self.steps, signs, strict=True)]
         )
 
-    def positions(self, values: NDArray[np.floating]) -> Floats:
+    def positions(self, values: Matrix) -> Floats:
         """Along a cascade, from 1 to its length. A model of 0.1.0 has no cuts, and its steps stand in."""
-        cuts = [_in_parts(cut, values, np.arange(len(values)), True) for cut in self.cuts]
+        cuts = [cut.decisions(values, np.arange(values.shape[0]), True) for cut in self.cuts]
         return position_from(cuts or self.onward(values))
-
-
-def _in_parts(step: Step, values: NDArray[np.floating], rows: Rows, continuous: bool) -> Floats:
-    parts = np.array_split(rows, min(1 + len(rows) * values.shape[1] // _CELLS_AT_ONCE, len(rows)))
-    return np.concatenate([step.decisions(values, part, continuous) for part in parts])

@@ -12,11 +12,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from orderwood.matrices.forms import Matrix, dense, is_sparse
+from orderwood.matrices.products import cached_rows, class_sums, members, product, squared_lengths
+
 Floats = NDArray[np.float64]
 Rows = NDArray[np.intp]
 
-# So many values stay in the processor's cache, unless that is under so many rows.
-_VALUES_AT_ONCE, _LEAST_ROWS = 1 << 18, 32
 _ERRORS, _LEAST_RESAMPLES, _MOST_RESAMPLES = 1 << 23, 32, 256
 # The spectrum comes from this many rows of wide or narrow data. Few rows understate the dimensions, which is safe.
 _WIDE_ROWS, _NARROW_ROWS = 128, 2048
@@ -58,7 +59,7 @@ class Distances:
 
 
 def class_distances(
-    values: NDArray[np.floating], labels: NDArray[Any], groups: NDArray[Any] | None, scale: bool, seed: int
+    values: Matrix, labels: NDArray[Any], groups: NDArray[Any] | None, scale: bool, seed: int
 ) -> Distances:
     """`labels` number the classes from 0, and are -1 for a row to leave out. NaN is a missing value.
 
@@ -81,13 +82,22 @@ def class_distances(
     covariance, along = np.zeros((classes, classes)), np.empty((len(cells), classes))
     by_cell, starts = rows[np.argsort(cell_of, kind="stable")], np.append(0, np.cumsum(sizes))
     axes, shares = centred.T.astype(values.dtype), (factor / sampled.counts).astype(values.dtype)
-    for first, last in _whole_groups(cell_group, starts, sampled.step):
-        own, block = cell_class[first:last], sampled.residuals(by_cell[starts[first] : starts[last]])
-        if len(block) > len(own):
-            block = _sums(block, starts[first:last] - starts[first])
-        block *= shares[own]
-        along[first:last] = block @ axes * weights[first:last, None]
-        _add_products(covariance, block, weights[first:last], own, cell_group[first:last])
+    # Sparse rows that are each a group of their own need not be made dense.
+    alone = np.bincount(cell_group, sizes)[cell_group] == 1
+    alone &= is_sparse(values) and not sampled.has_missing
+    if alone.any():
+        own, scales = cell_class[alone], weights[alone] / sampled.counts[cell_class[alone], 0]
+        projections, squares = sampled.sparse_residuals(by_cell[starts[:-1][alone]], factor, centred)
+        along[alone] = projections * scales[:, None]
+        covariance += np.diag(np.bincount(own, squares * scales**2, classes))
+    rest, by_cell = np.flatnonzero(~alone), by_cell[np.repeat(~alone, sizes)]
+    starts = np.append(0, np.cumsum(sizes[rest]))
+    for first, last in _whole_groups(cell_group[rest], starts, sampled.step):
+        some, own = rest[first:last], by_cell[starts[first] : starts[last]]
+        block = sampled.summed_residuals(own, starts[first:last] - starts[first])
+        block *= shares[cell_class[some]]
+        along[some] = block @ axes * weights[some, None]
+        _add_products(covariance, block, weights[some], cell_class[some], cell_group[some])
 
     independent, noise = np.bincount(cell_class), covariance.diagonal()
     if (lone := np.flatnonzero(independent == 1)).size and len(lone) < classes:
@@ -95,7 +105,7 @@ def class_distances(
     resamples = int(np.clip(_ERRORS // classes**2, _LEAST_RESAMPLES, _MOST_RESAMPLES))
     signs = stream.integers(256, size=(cell_group[-1] + 1, -(-resamples // 8)), dtype=np.uint8)
     moves = np.empty((resamples, classes, classes), np.float32)
-    for label, own in enumerate(_members(cell_class, classes)):
+    for label, own in enumerate(members(cell_class, classes)):
         kept = np.unpackbits(signs[cell_group[own]], axis=1, count=resamples).astype(np.float32)
         moves[:, label] = kept.T @ (2 * along[own]).astype(np.float32) - along[own].sum(axis=0)
     errors = np.ascontiguousarray(np.moveaxis(2 * distances_of(moves), 0, -1))
@@ -113,28 +123,42 @@ def distances_of(products: NDArray[Any]) -> NDArray[Any]:
 class _Sampled:
     """The class means, and how many values each has of each feature. A class with none takes the others' mean."""
 
-    def __init__(self, values: NDArray[np.floating], labels: NDArray[Any], classes: int) -> None:
+    def __init__(self, values: Matrix, labels: NDArray[Any], classes: int) -> None:
         self._values, self._labels = values, labels
-        self.step = max(_LEAST_ROWS, _VALUES_AT_ONCE // values.shape[1])
-        self._has_missing = False
-        sums, counts = np.zeros((2, classes, values.shape[1]))
-        for label, rows in enumerate(_members(labels, classes)):
-            for block in (values[rows[start : start + self.step]] for start in range(0, len(rows), self.step)):
-                total, known = block.sum(axis=0, dtype=np.float64), len(block)
-                if np.isnan(total).any():
-                    total, known = np.nansum(block, axis=0, dtype=np.float64), (block == block).sum(axis=0)
-                    self._has_missing = True
-                sums[label] += total
-                counts[label] += known
+        self.step = cached_rows(values.shape[1])
+        sums, counts = class_sums(values, labels, classes)
+        self.has_missing = bool((counts.min(axis=1) < np.bincount(labels[labels >= 0], minlength=classes)).any())
         self.counts = np.maximum(counts, 1)
         self.means = np.where(counts, sums / self.counts, sums.sum(axis=0) / np.maximum(counts.sum(axis=0), 1))
         self._rounded = self.means.astype(values.dtype)
 
     def residuals(self, rows: Rows) -> NDArray[np.floating]:
         """0 for a missing value."""
-        block = self._values[rows]
+        block = dense(self._values[rows])
         block -= self._rounded[self._labels[rows]]
-        return np.nan_to_num(block, copy=False) if self._has_missing else block
+        return np.nan_to_num(block, copy=False) if self.has_missing else block
+
+    def summed_residuals(self, rows: Rows, starts: Rows) -> NDArray[np.floating]:
+        """Of the rows from each start to the next, which are of one class."""
+        if len(starts) == len(rows):
+            return self.residuals(rows)
+        if self._values.shape[1] < _WIDE_ROWS:
+            return np.add.reduceat(self.residuals(rows), starts)
+        if is_sparse(self._values) and not self.has_missing:
+            sizes = np.diff(starts, append=len(rows))
+            sums, _ = class_sums(self._values[rows], np.repeat(np.arange(len(starts)), sizes), len(starts))
+            return np.asarray(sums - sizes[:, None] * self.means[self._labels[rows[starts]]])
+        # `reduceat` strides across a wide block, and is slow there.
+        return np.array([part.sum(axis=0) for part in np.split(self.residuals(rows), starts[1:])])
+
+    def sparse_residuals(self, rows: Rows, factor: Floats, axes: Floats) -> tuple[Floats, Floats]:
+        """Of each row's scaled residual: its products with some `axes`, and its squared length."""
+        values, labels, means = self._values, self._labels[rows], self.means * factor
+        squares = np.square(means).sum(axis=1)[labels]
+        for label, own in enumerate(members(labels, len(means))):
+            squares[own] -= 2 * product(values, means[label] * factor, rows[own])
+        squares += squared_lengths(values, factor**2, rows)
+        return product(values, (axes * factor).T, rows) - (means @ axes.T)[labels], np.maximum(squares, 0)
 
     def factor(self, rows: Rows) -> Floats:
         """1 over each feature's deviation within the classes; where it has none, between them."""
@@ -145,22 +169,10 @@ class _Sampled:
         return np.asarray(np.where(within > rounding, within, np.where(between > rounding, between, np.inf)) ** -0.5)
 
 
-def _members(labels: NDArray[Any], classes: int) -> list[Rows]:
-    order = np.argsort(labels, kind="stable")
-    return np.split(order, np.searchsorted(labels[order], np.arange(classes)))[1:]
-
-
 def _whole_groups(cell_group: Rows, starts: Rows, step: int) -> Iterator[tuple[int, int]]:
     """Stretches of cells that have about `step` rows, and part no group."""
     firsts = np.flatnonzero(np.diff(cell_group, prepend=-1))
     return pairwise([*firsts[np.unique(starts[firsts] // step, return_index=True)[1]].tolist(), len(cell_group)])
-
-
-def _sums(block: NDArray[np.floating], starts: Rows) -> NDArray[np.floating]:
-    """Of the rows from each start to the next. `reduceat` strides across a wide block, and is slow there."""
-    if block.shape[1] < _WIDE_ROWS:
-        return np.add.reduceat(block, starts)
-    return np.array([part.sum(axis=0) for part in np.split(block, starts[1:])])
 
 
 def _add_products(covariance: Floats, block: NDArray[np.floating], weights: Floats, labels: Rows, groups: Rows) -> None:

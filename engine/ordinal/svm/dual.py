@@ -11,11 +11,14 @@ from typing import NamedTuple
 import numpy as np
 
 from orderwood.jit.options import Floats, Ints, summing_kernel, summing_step
+from orderwood.jit.vectors import FLOAT_LANES, load, store, vectors
 from orderwood.ordinal.svm.kernels import SLACK, add_scaled, bias_shift, dot, fill
 
 AT_ZERO, FREE, AT_COST, ABSENT = range(4)
-_ROUNDS = 60
+_ROUNDS, _INVERTED_WHOLE = 60, 200
 _TRUSTED = 1e-8
+# A row whose pivot falls to this share of the longest squared length depends on the rows before it.
+_DEPENDENT = 1e-12
 
 
 class Tableau(NamedTuple):
@@ -27,17 +30,24 @@ class Tableau(NamedTuple):
 
     @classmethod
     def build(cls, products: Floats, signs: Floats, states: Ints) -> "Tableau":
-        rows = len(signs)
-        bordered = np.zeros((rows + 1, rows + 1))
-        bordered[:rows, :rows], bordered[rows, :rows], bordered[:rows, rows] = products, signs, signs
-        solved = np.append(np.flatnonzero(states == FREE), rows)
-        coupling = bordered[solved]
-        inverse = np.linalg.inv(coupling[:, solved])
-        reaction = inverse @ coupling
-        response = bordered - coupling.T @ reaction
-        reaction[:, solved] = inverse
-        response[solved], response[:, solved] = -reaction, -reaction.T
-        return cls(states, response[:rows])
+        """Quickest where the free rows come first."""
+        order, free, rows = np.argsort(states != FREE, kind="stable"), np.count_nonzero(states == FREE), len(signs)
+        if moved := bool((states[:free] != FREE).any()):
+            products, signs = products[order].take(order, axis=1), signs[order]
+        inverse = np.zeros((free + 1, free + 1))
+        inverse[:-1, :-1], inverse[-1, :-1], inverse[:-1, -1] = products[:free, :free], signs[:free], signs[:free]
+        _invert(inverse)
+        coupling, response = np.vstack([products[:free, free:], signs[free:]]), np.empty((rows, rows + 1))
+        reaction = np.negative(inverse, out=inverse) @ coupling
+        response[:free, :free], response[:free, free:-1], response[:free, -1] = (
+            inverse[:-1, :-1],
+            reaction[:-1],
+            inverse[:-1, -1],
+        )
+        response[free:, :free], response[free:, -1] = reaction[:-1].T, reaction[-1]
+        np.add(products[free:, free:], coupling.T @ reaction, out=response[free:, free:-1])
+        back = np.argsort(order)
+        return cls(states, response[back].take(np.append(back, rows), axis=1) if moved else response)
 
     def outputs(self, margins: Floats, cost: float) -> Floats:
         """For each row of `margins`. At alpha = 0 and b = 0, r is minus the margin."""
@@ -47,10 +57,27 @@ class Tableau(NamedTuple):
         return outputs
 
 
+def _invert(matrix: Floats) -> None:
+    """In place, by halves, which for a symmetric matrix takes half the work of LAPACK's general inverse."""
+    if len(matrix) <= _INVERTED_WHOLE:
+        matrix[:] = np.linalg.inv(matrix)
+        return
+    half = len(matrix) // 2
+    first, coupling, second = matrix[:half, :half], matrix[:half, half:], matrix[half:, half:]
+    _invert(first)
+    reaction = first @ coupling
+    second -= coupling.T @ reaction
+    _invert(second)
+    np.negative(reaction @ second, out=coupling)
+    first -= coupling @ reaction.T
+    matrix[half:, :half] = coupling.T
+
+
 class Scratch(NamedTuple):
     states: Ints
     turned: Ints  # the rows whose input and output have changed roles
     system: Floats
+    panel: Floats
     inputs: Floats
     outputs: Floats
     alpha: Floats
@@ -60,19 +87,48 @@ class Scratch(NamedTuple):
     def allocate(cls, rows: int) -> "Scratch":
         states, turned = np.empty((2, rows), np.int64)
         inputs, alpha, residual = np.empty((3, rows))
-        return cls(states, turned, np.empty((rows, rows)), inputs, np.empty(rows + 1), alpha, residual)
+        return cls(
+            states,
+            turned,
+            np.empty((rows, rows | 8)),
+            vectors(rows, np.float64),
+            inputs,
+            np.empty(rows + 1),
+            alpha,
+            residual,
+        )
 
 
 @summing_step
-def _solve_symmetric(system: Floats, size: int, values: Floats, scaled: Floats) -> None:
-    """values <- system^-1 values by L D L^T, from the lower triangle, which needs no pivoting in this order."""
+def _factorise(response: Floats, scratch: Scratch, size: int, least: float) -> None:
+    """L D L^T of the turned rows' responses to each other, with 1 / D on the diagonal. This order needs no pivoting.
+
+    A panel has a lane for each of several lines of L D. A row that joins, and depends on others, is left as it was.
+    """
+    turned, system, panel = scratch.turned, scratch.system, scratch.panel
+    for first in range(0, size, FLOAT_LANES):
+        last = min(first + FLOAT_LANES, size)
+        for line in range(first, last):
+            own = response[turned[line]]
+            for at in range(last):
+                panel[at, line - first] = own[np.uint64(turned[at])]
+        for at in range(last):
+            total, entries = load(panel, at), system[at]
+            for earlier in range(at):
+                total = total - load(panel, earlier) * entries[np.uint64(earlier)]
+            store(panel, at, total)
+            if at >= first:
+                pivot = panel[at, at - first]
+                entries[at] = 0.0 if scratch.states[turned[at]] == FREE and pivot < least else 1 / pivot
+            for line in range(max(first, at + 1), last):
+                system[line, at] = panel[at, line - first] * entries[at]
+
+
+@summing_step
+def _solve(system: Floats, size: int, values: Floats) -> None:
+    """values <- (L D L^T)^-1 values"""
     for line in range(size):
-        entries = system[line]
-        for at in range(line):
-            scaled[at] = entries[at] - dot(scaled, system[at], at)
-            entries[at] = scaled[at] * system[at, at]
-        entries[line] = 1 / (entries[line] - dot(scaled, entries, line))
-        values[line] -= dot(entries, values, line)
+        values[line] -= dot(system[line], values, line)
     for line in range(size):
         values[line] *= system[line, line]
     for line in range(size - 1, 0, -1):
@@ -80,12 +136,20 @@ def _solve_symmetric(system: Floats, size: int, values: Floats, scaled: Floats) 
 
 
 @summing_step
-def _evaluate(base: Tableau, start: Floats, scratch: Scratch, cost: float) -> None:
+def _evaluate(base: Tableau, start: Floats, scratch: Scratch, cost: float, least: float) -> None:
     """Set alpha, the residuals and the bias (the last output) for `scratch.states`, from the base's outputs."""
     states, turned, inputs, outputs = scratch.states, scratch.turned, scratch.inputs, scratch.outputs
     rows, size = len(states), 0
     for at in range(rows + 1):
         outputs[at] = start[at]
+    # The rows that leave come first, to make room; but some row must stay free, or the bias could not be solved for.
+    last_free, staying = -1, False
+    for row in range(rows):
+        if base.states[row] == FREE and states[row] != FREE:
+            turned[size] = last_free = row
+            size += 1
+        staying |= base.states[row] == FREE and states[row] == FREE
+    size -= not staying
     for row in range(rows):
         if base.states[row] != FREE:
             if states[row] == FREE:
@@ -93,16 +157,13 @@ def _evaluate(base: Tableau, start: Floats, scratch: Scratch, cost: float) -> No
                 size += 1
             elif (states[row] == AT_COST) != (base.states[row] == AT_COST):
                 add_scaled(outputs, cost if states[row] == AT_COST else -cost, base.response[row], rows + 1)
-    for row in range(rows):
-        if base.states[row] == FREE and states[row] != FREE:
-            turned[size] = row
-            size += 1
+    if not staying:
+        turned[size] = last_free
+        size += 1
     for line in range(size):
-        row = turned[line]
-        inputs[line] = cost * (states[row] == AT_COST) - outputs[row]
-        for at in range(line + 1):
-            scratch.system[line, at] = base.response[row, turned[at]]
-    _solve_symmetric(scratch.system, size, inputs, scratch.alpha)
+        inputs[line] = cost * (states[turned[line]] == AT_COST) - outputs[turned[line]]
+    _factorise(base.response, scratch, size, least)
+    _solve(scratch.system, size, inputs)
     for line in range(size):
         add_scaled(outputs, inputs[line], base.response[turned[line]], rows + 1)
     for row in range(rows):
@@ -127,12 +188,12 @@ def _right_state(state: int, alpha: float, residual: float, cost: float, tiny: f
 
 
 @summing_step
-def _pivot(base: Tableau, start: Floats, scratch: Scratch, cost: float, tiny: float) -> bool:
+def _pivot(base: Tableau, start: Floats, scratch: Scratch, cost: float, tiny: float, least: float) -> bool:
     """Change states until all are right. Where that stops making progress, change one row a round."""
     states = scratch.states
     fewest, patience = len(states) + 1, 0
     for _ in range(_ROUNDS):
-        _evaluate(base, start, scratch, cost)
+        _evaluate(base, start, scratch, cost, least)
         wrong = 0
         for row in range(len(states)):
             right = _right_state(states[row], scratch.alpha[row], scratch.residual[row], cost, tiny)
@@ -189,7 +250,7 @@ def solve_folds(
         own = model % len(margins)
         for row in range(rows):
             scratch.states[row] = states[model, row]
-        solved = _pivot(base, starts[own], scratch, cost, tiny)
+        solved = _pivot(base, starts[own], scratch, cost, tiny, _DEPENDENT * longest)
         if not (solved and _is_optimal(products, signs, margins[own], scratch, longest)):
             fill(models[model], np.nan, rows + 1)
             continue

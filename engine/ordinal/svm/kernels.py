@@ -9,7 +9,8 @@ from orderwood.jit.options import Floats, Ints, summing_kernel, summing_step
 
 # A margin this close to 1 satisfies the optimality conditions from either side.
 SLACK = 1e-9
-_ROUNDS = 160
+# Values whose strength is below this are magnified.
+WEAK = 0.05
 
 
 @summing_step
@@ -58,39 +59,20 @@ def bias_shift(alpha: Floats, residual: Floats, signs: Floats, cost: float) -> f
 
 
 @summing_kernel
-def approximate(
-    values: Floats, signs: Floats, cost: float, squares: Floats, visits: Ints, alpha: Floats, model: Floats
+def decide(
+    values: NDArray[Any], centre: Floats, models: Floats, folds: Ints, model_of: Ints, row: Floats, decisions: Floats
 ) -> None:
-    """Some rounds of coordinate ascent on the dual, with the bias as a small feature: a start, and never an answer.
-
-    `squares` holds the rows' squared lengths. Most rounds visit only the rows whose alpha is between its bounds.
-    """
-    width, unit = values.shape[1], squares[visits[0]] / 16
-    for turn in range(_ROUNDS):
-        for place in range(len(visits)):
-            row = visits[place]
-            if turn % 8 == 0 or 0 < alpha[row] < cost:
-                shortfall = abs(signs[row]) - signs[row] * (dot(values[row], model, width) + model[width])
-                wanted = alpha[row] + shortfall / ((squares[row] + unit) * signs[row] * signs[row])
-                wanted = cost if wanted > cost else wanted if wanted > 0 else 0.0
-                if wanted != alpha[row]:
-                    add_scaled(model, signs[row] * (wanted - alpha[row]), values[row], width)
-                    model[width] += signs[row] * (wanted - alpha[row]) * unit
-                    alpha[row] = wanted
-
-
-@summing_kernel
-def decide(values: NDArray[Any], centre: Floats, models: Floats, chosen: Ints, row: Floats, decisions: Floats) -> None:
-    """Add (values[i] - centre) . models[chosen[r, i]] to decisions[r, i]. A missing value counts as the centre.
+    """Add the decision on values[i] - centre of the model of folds[r, i] to decisions[r, i]. NaN counts as the centre.
 
     Features are taken as many at a time as the scratch `row` holds, so that the models stay in the cache.
     """
-    for start in range(0, len(centre), len(row)):
+    for start in range(0, max(len(centre), 1), len(row)):
         middle = centre[start : start + len(row)]
         for sample in range(len(values)):
             given = values[sample, start:]
             for at in range(len(middle)):
                 distance = given[at] - middle[at]
                 row[at] = distance if distance == distance else 0.0
-            for repeat in range(len(chosen)):
-                decisions[repeat, sample] += dot(row, models[chosen[repeat, sample], start:], len(middle))
+            for repeat in range(len(folds)):
+                model = models[model_of[repeat, folds[repeat, sample]]]
+                decisions[repeat, sample] += dot(row, model[start:], len(middle)) + (0.0 if start else model[-1])

@@ -350,7 +350,9 @@ def solve_folds(
     margins: Floats,
     jittered: Floats,
     cost: float,
-    start: Point,
+    u: Floats,
+    orders: Ints,
+    sides: Floats,
     reach: int,
     folds: NDArray[np.int32],
     held: Ints,
@@ -358,24 +360,26 @@ def solve_folds(
     scratch: Scratch,
     models: Floats,
 ) -> int:
-    """For each (repeat, fold) of `held`, solve from `start` without that fold's rows, into a row of `models`.
+    """For each (repeat, fold) of `held`, solve without that fold's rows, into a row of `models`.
 
+    Each starts from its row of `u`, `orders` and `sides`, or all from one, whose margin lies within `reach`.
     A model that gets stuck is NaN. `point` is left at the last solution. Returns the number of steps.
     """
     total = 0
-    _gather(rows, start.order, scratch.columns, np.int64(0), reach)
     for model in range(len(held)):
-        fold_of, fold = folds[held[model, 0]], held[model, 1]
-        for at in range(len(start.u)):
-            point.u[at] = start.u[at]
+        fold_of, fold, own = folds[held[model, 0]], held[model, 1], model % len(u)
+        order, side = orders[own], sides[own]
+        if model < len(u):
+            _gather(rows, order, scratch.columns, np.int64(0), reach)
+        for at in range(len(point.u)):
+            point.u[at] = u[own, at]
         for slot in range(len(rows)):
-            point.order[slot] = start.order[slot]
-            point.side[slot] = ABSENT if fold_of[start.order[slot]] == fold else start.side[slot]
+            point.order[slot] = order[slot]
+            point.side[slot] = ABSENT if fold_of[order[slot]] == fold else side[slot]
         size: Any = np.int64(0)  # a literal 0 would have every callee compiled twice
-        for at in range(len(start.margin)):
-            slot = start.margin[at]
+        for slot in range(reach):
             if point.side[slot] == ON_MARGIN:
-                if append(scratch.directions, scratch.triangle, size, rows[start.order[slot]], scratch.parts):
+                if append(scratch.directions, scratch.triangle, size, rows[order[slot]], scratch.parts):
                     point.margin[size] = slot
                     size += 1
                 else:
@@ -384,6 +388,6 @@ def solve_folds(
         total += steps
         if size > 0:
             _finish(rows, margins, point, scratch, size, cost)
-        for at in range(len(start.u)):
+        for at in range(len(point.u)):
             models[model, at] = point.u[at] if size > 0 else np.nan
     return total

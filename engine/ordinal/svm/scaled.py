@@ -13,8 +13,10 @@ from numpy.typing import NDArray
 
 from orderwood.jit.options import Floats
 from orderwood.ordinal.svm import solver
-from orderwood.ordinal.svm.solver import HeldOut
+from orderwood.ordinal.svm.gram import fit_gram
+from orderwood.ordinal.svm.held_out import HeldOut
 from orderwood.ordinal.svm.standardise import Standardiser
+from orderwood.ordinal.svm.start import Start
 
 # A variance below this share of the mean square about the origin has lost too many digits.
 _CANCELLED = 1e-4
@@ -84,7 +86,7 @@ class ScaledFolds:
     def _fit_narrow(self, scaled: Floats, signs: Floats, cost: float) -> Floats:
         """Each fold starts from the solution on all rows, moved into its own features."""
         rows = np.arange(len(signs))
-        start = solver.Start.solve(scaled, signs, cost)
+        start = Start.solve(scaled, signs, cost)
         slopes = start.model[:-1] * self.whole.factor
         biases = start.model[-1] + self.shifts @ slopes
         models = np.column_stack([slopes / np.where(self.factors > 0, self.factors, np.inf), biases])
@@ -96,7 +98,7 @@ class ScaledFolds:
 
     def _fit_together(self, scaled: Floats, signs: Floats, cost: float) -> Floats:
         """From one Gram matrix, that of all rows, which those of the folds are near. NaN where one is too far."""
-        duals = solver.fit_gram(scaled @ scaled.T, signs, cost, self.held.training(), own_products=self._products)
+        duals = fit_gram(scaled @ scaled.T, signs, cost, self.held.training(), own_products=self._products)
         return np.column_stack([self._slopes(duals[:, :-1]), duals[:, -1]])
 
     def _slopes(self, weights: Floats) -> Floats:

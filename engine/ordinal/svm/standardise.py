@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orderwood.jit.options import Floats, read_only, summing_kernel
+from orderwood.matrices.forms import Matrix, dense, is_sparse
+from orderwood.matrices.products import means
 from orderwood.ordinal.svm.kernels import fill
 
 
@@ -17,16 +19,30 @@ class Standardiser(NamedTuple):
     factor: Floats
 
     @classmethod
-    def fit(cls, values: NDArray[Any], rows: NDArray[np.intp], scale: bool) -> "Standardiser":
+    def fit(cls, values: Matrix, rows: NDArray[np.intp], scale: bool) -> "Standardiser":
         """With `scale`, the factor is 1 / standard deviation (with n - 1, as in R). It is 1 for a constant feature."""
+        if is_sparse(values):
+            mean, factor = _sparse_moments(values[rows])
+            return cls(mean, factor if scale else np.ones_like(factor))
         mean, factor, known, first = np.empty((4, values.shape[1]))
         _moments(read_only(values), rows, mean, factor, known, first)
         return cls(mean, factor if scale else np.ones_like(factor))
 
-    def apply(self, values: NDArray[Any], rows: NDArray[np.intp]) -> Floats:
+    def apply(self, values: Matrix, rows: NDArray[np.intp]) -> Floats:
+        if is_sparse(values):
+            values, rows = dense(values[rows]), np.arange(len(rows))
         result = np.empty((len(rows), values.shape[1]))
         _apply(read_only(values), rows, self.mean, self.factor, result)
         return result
+
+
+def _sparse_moments(values: Matrix) -> tuple[Floats, Floats]:
+    """Here a constant feature is known by a spread that rounding explains."""
+    count, mean = values.shape[0], means(values)
+    zeros = count - np.bincount(values.indices, minlength=len(mean))
+    squares = np.bincount(values.indices, np.nan_to_num(values.data - mean[values.indices]) ** 2, len(mean))
+    varies = (squares := squares + zeros * mean**2) > 1e-24 * count * mean**2
+    return mean, np.where(varies, np.sqrt((count - 1) / np.where(varies, squares, 1)), 1.0)
 
 
 @summing_kernel

@@ -10,6 +10,7 @@ from orderwood.experiments.permutation.result import PermutationTest
 from orderwood.experiments.screening.result import Screen
 from orderwood.ordinal.geometry.arrangement import ALPHA
 from orderwood.ordinal.geometry.shape import LEAST_GAIN
+from orderwood.ordinal.preprocessing.transform import COUNTS, LOG, MOST_SAMPLES, NONE
 from orderwood.reporting.methods import Methods, amount, listed
 
 
@@ -54,6 +55,7 @@ def _training(screen: Screen) -> Iterable[str]:
             f"A random {100 * settings['holdout']:g}% holdout of {screen.held_out.sum():,} samples (seed "
             f"{settings['seed']}) was set aside before the screen, and predicted by classifiers trained on the rest."
         )
+    yield from _preprocessing(screen)
     if settings["classifier"] == "linear-svm":
         cost = settings["params"].get("C", 1)
         weights = ", balanced class weights" * bool(settings["params"].get("class_weight"))
@@ -62,7 +64,9 @@ def _training(screen: Screen) -> Iterable[str]:
         given = "".join(f", {name} = {value!r}" for name, value in settings["params"].items())
         release = screen.record["libraries"].get("scikit-learn", "")
         learner = f"classifier ({' '.join(settings['classifier'].split())}{given}; scikit-learn {release})"
-    scale = "standardised on its training samples" if settings["scale"] == "pair" else "as given"
+    scale = "standardised on its training samples" if settings["scale"] == "pair" else "not scaled"
+    if settings.get("normalise", NONE) == NONE and not settings.get("components") and settings["scale"] != "pair":
+        scale = "as given"
     yield f"For each pair of classes, a {learner} was trained on those two classes alone, with the features {scale}."
     yield from (text for text in screen.record["notices"] if text.startswith("Missing values"))
     repeats, folds = len(arrays["folds"]), len(np.unique(arrays["folds"][0]))
@@ -80,6 +84,23 @@ def _training(screen: Screen) -> Iterable[str]:
     yield f"Each classifier predicted the held-out samples of all classes in a {scheme}."
     if "fold_groups" in arrays:
         yield "Samples with equal features were kept in one fold, and counted as one group."
+
+
+def _preprocessing(screen: Screen) -> Iterable[str]:
+    settings = screen.settings
+    if settings.get("normalise") == COUNTS:
+        total = screen.store.arrays(screen.run_id, "transform_total").popitem()[1]
+        yield f"Each sample was normalised to the median total of {total:,.0f} counts, and log(1 + x) was taken."
+    elif settings.get("normalise") == LOG:
+        yield "The values were normalised to log(1 + x)."
+    if count := settings.get("components"):
+        samples = sum(screen.class_sizes()["samples"].to_pylist())
+        sampled = f" (from a random {MOST_SAMPLES:,})" * (samples > MOST_SAMPLES)
+        yield (
+            f"The features were replaced by their first {counted(count, 'principal component')}, found without labels "
+            f"on the samples of all folds{sampled}{' but not on the holdout' * (screen.held_out is not None)}."
+        )
+    yield from (text for text in screen.record["notices"] if text.startswith("The classes differ in sequencing depth"))
 
 
 def _search(screen: Screen) -> Iterable[str]:

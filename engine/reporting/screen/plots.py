@@ -8,13 +8,21 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from orderwood.errors import InputError, counted
+from orderwood.experiments.gene_sets.result import GeneSetTest
 from orderwood.experiments.permutation.result import PermutationTest
 from orderwood.experiments.screening.result import Screen
+from orderwood.ordinal.cascades.trends import FDR
 from orderwood.reporting.plot import BLUE, GREY, INK, MOST_SHAPES, ORANGE, PALE, RED, Plot, figure, legend, name_rows
-from orderwood.reporting.text import chain
+from orderwood.reporting.text import chain, labels
 
 _MOST_INTERVALS = 20
 _VERDICTS = {"solid": (BLUE, "o"), "borderline": (ORANGE, "s"), "fails": (RED, "X")}
+_BEATS = f"FDR at most {FDR:g}"
+_SET_MARKS: dict[str, dict[str, Any]] = {
+    _BEATS: {"marker": "o", "color": BLUE, "ls": ""},
+    "other set": {"marker": "o", "color": BLUE, "ls": "", "markerfacecolor": "white"},
+    "random sets": {"marker": "|", "color": GREY, "ls": "", "markersize": 7},
+}
 
 
 def trusted(screen: Screen, limit: int | None = None) -> list[dict[str, Any]]:
@@ -111,3 +119,25 @@ def _by_length(ax: Axes, length: Any, threshold: float) -> None:
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
     ax.grid(axis="y", color=PALE, linewidth=0.5)
     legend(ax, columns=4)
+
+
+@figure
+def gene_sets(test: GeneSetTest) -> Plot:
+    rows = [row for row in test.scores().slice(0, _MOST_INTERVALS).to_pylist() if row["score"] is not None]
+    short = labels((row["name"] for row in rows), 230)
+
+    def draw(ax: Axes) -> None:
+        for at, row in enumerate(rows):
+            ax.plot([row["by_chance"], row["score"]], [at, at], color=PALE, linewidth=2)
+            ax.plot(row["by_chance"], at, **_SET_MARKS["random sets"])
+            ax.plot(row["score"], at, **_SET_MARKS[_BEATS if row["fdr"] <= FDR else "other set"])
+        name_rows(ax, [short[row["name"]] for row in rows], [f"{row['fdr']:.2g}" for row in rows], "FDR")
+        ax.set_xlabel("Score")
+        ax.spines["left"].set_visible(False)
+        legend(ax, *(Line2D([], [], label=name, **look) for name, look in _SET_MARKS.items()))
+
+    caption = (
+        f"How well each of the first {counted(len(rows), 'gene set')} follows the order, beside the mean of random "
+        "sets of the same size and expression. FDR is the false discovery rate."
+    )
+    return Plot("gene-sets", "Gene sets", caption, (250, 13 * len(rows) + 6), draw)

@@ -9,6 +9,7 @@ import pyarrow as pa
 from orderwood.errors import InputError
 from orderwood.experiments.core.columns import named, table_of, values_of
 from orderwood.experiments.core.display import Displayed, plot_method
+from orderwood.experiments.screening.answers.depth import following_depth
 from orderwood.experiments.screening.answers.passing import Passing
 from orderwood.experiments.screening.answers.predictions import StoredPredictions
 from orderwood.ordinal.cascades.confusion import Confusion, examine
@@ -18,7 +19,7 @@ from orderwood.ordinal.geometry.names import explained
 
 @dataclass(frozen=True, eq=False)
 class Check(Confusion, Displayed):
-    """A `Confusion`; `caveats` says why the split into alternative and uncovered classes may be wrong."""
+    """A `Confusion`; `caveats` says if the order follows depth, and why the roles of other classes may be wrong."""
 
     caveats: tuple[str, ...] = ()
 
@@ -72,6 +73,9 @@ def check(stored: StoredPredictions, order: Sequence[str], threshold: float | No
         passing.threshold,
     )
     gap = passing.gap(int(values_of(longest[0], np.int32).max(initial=0)))
-    caveats = (f"A class called uncovered may be an alternative, or the reverse: {gap}.",) if gap else ()
+    caveats: tuple[str, ...] = ()
+    if gap:
+        caveats += (f"A class called uncovered may be an alternative, or the reverse: {gap}.",)
+    caveats += tuple(following_depth(stored, [members]))
     evidence = stored.evidence([np.array([members])])
     return Check(**examine(evidence, members, passing.threshold, set(longest[1].to_pylist())), caveats=caveats)

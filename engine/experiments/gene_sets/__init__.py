@@ -1,0 +1,1 @@
+"""Which sets of features carry an order."""

@@ -1,0 +1,1 @@
+"""Matrices of samples by features, dense or sparse."""
