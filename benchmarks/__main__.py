@@ -5,6 +5,7 @@
 
 import importlib
 import inspect
+import logging
 import pkgutil
 import re
 import subprocess
@@ -54,6 +55,7 @@ def measure(name: str) -> None:
 
 
 def main(wanted: list[str]) -> int:
+    logging.getLogger("orderwood").setLevel(logging.ERROR)
     for module in pkgutil.iter_modules(benchmarks.__path__):
         if module.name != "__main__":
             importlib.import_module(f"benchmarks.{module.name}")

@@ -28,6 +28,8 @@ _PEAK = "\nprint(1024 * int(open('/proc/self/status').read().partition('VmHWM:')
 _SCANPY = """
 import json, sys, time, warnings
 import scanpy as sc
+from scipy import sparse
+sparse.csr_array.getnnz = sparse.csr_matrix.getnnz  # which scanpy asks of its neighbours
 warnings.simplefilter("ignore")
 def paga(cells):
     sc.pp.normalize_total(cells)
@@ -38,9 +40,9 @@ def paga(cells):
     sc.tl.paga(cells, "type")
     names = cells.obs["type"].cat.categories
     return [[names[a], names[b]] for a, b in zip(*cells.uns["paga"]["connectivities_tree"].nonzero())]
-paga(sc.read_h5ad(sys.argv[1])[::5].copy())
-started = time.perf_counter()
-edges = paga(sc.read_h5ad(sys.argv[1]))
+for _ in range(int(sys.argv[2])):
+    started = time.perf_counter()
+    edges = paga(sc.read_h5ad(sys.argv[1]))
 print(json.dumps([time.perf_counter() - started, edges]))
 """
 
@@ -111,21 +113,25 @@ def all_genes() -> Iterator[Row]:
 
 @benchmark
 def against_scanpy() -> Iterator[Row]:
-    """Whole commands on the same counts, against scanpy from reading to PAGA, less its imports and compiling."""
+    """Whole commands on the same counts, against scanpy from reading to PAGA.
+
+    Its script imports, and compiles its search for neighbours, as every new process does. Warm, it has done both.
+    """
     try:
         import scanpy  # noqa: F401
     except ImportError:
         raise SkippedError("scanpy is not installed") from None
     data = generated()
     with saved(data) as path:
-        _, their_peak, lines = _python(_SCANPY, path)
-        theirs, their_edges = json.loads(lines[-1])
-        yield Row("`tree`", _command("tree", path)[0], "scanpy", theirs, 3)
+        script, their_peak, _ = _python(_SCANPY, path, 1)
+        warm, their_edges = json.loads(_python(_SCANPY, path, 2)[2][-1])
+        (tree, _), (screen, peak) = _command("tree", path), _command("screen", path, "--components", 50)
         ours = tree_edges(orderwood.open_run(1, store=_store(path)))
-        yield Row("edges missed of 19", _lacking(data, ours), "scanpy", _lacking(data, their_edges), unit="edges")
-        took, peak = _command("screen", path, "--components", 50)
-        yield Row("`screen --components 50`", took, "scanpy", theirs)
-        yield Row("its memory", peak, "scanpy", their_peak, unit="GB")
+    for name, took, target in (("`tree`", tree, 3), ("`screen --components 50`", screen, 1)):
+        yield Row(name, took, "scanpy script", script, target)
+        yield Row(name, took, "scanpy, warm", warm, target)
+    yield Row("memory of that screen", peak, "scanpy script", their_peak, unit="GB")
+    yield Row("edges missed of 19", _lacking(data, ours), "scanpy", _lacking(data, their_edges), unit="edges")
 
 
 @benchmark

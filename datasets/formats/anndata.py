@@ -10,6 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, BinaryIO
 
+from orderwood.datasets import limits
 from orderwood.datasets.cells import spell
 from orderwood.datasets.formats import files
 from orderwood.datasets.formats.memory import as_matrix, series
@@ -39,7 +40,18 @@ def read_file(path: Path, layer: str | None) -> Table:
                 return read_object(path.name, _whole(anndata, path), layer)
             places = {key: f"{part}/{key}" for part in ("obsm", "layers") if part in file for key in file[part]}
             places = {key: place for key, place in {_MAIN: "X", _RAW: "raw/X"}.items() if place in file} | places
-            return _table(path.name, places, layer, lambda place: anndata.io.read_elem(file[place]))
+
+            def read(place: str) -> Any:
+                parts = [file[place][key] for key in ("data", "indices") if _is_group_with(file[place], key)]
+                size = sum(getattr(part, "nbytes", 0) for part in parts or [file[place]])
+                limits.check_bytes(f"{path.name}: {place}", size)
+                return anndata.io.read_elem(file[place])
+
+            return _table(path.name, places, layer, read)
+
+
+def _is_group_with(element: Any, key: str) -> bool:
+    return "matrix" in element.attrs.get("encoding-type", "") and key in element
 
 
 def _whole(anndata: Any, path: Path) -> Any:
@@ -80,7 +92,7 @@ def _table(name: str, places: Mapping[str, str], layer: str | None, read: Callab
     """`places` has the path of each matrix within the AnnData, and `read` gives what is at a path."""
     place = "X" if layer is None and _MAIN in places else places.get(layer or _MAIN, "")
     matrix, others = read(place) if place else None, [key for key in places if places[key] != "X"]
-    if not getattr(matrix, "shape", None):
+    if matrix is None or not getattr(matrix, "shape", None):
         raise InputError(f"{name} has no {quoted(layer or _MAIN)}. Its layers for --layer: {some(others) or 'none'}.")
     values, obs = as_matrix(name, matrix.to_memory() if hasattr(matrix, "to_memory") else matrix), read("obs")
     if values.dtype.kind not in "biuf" or values.shape[0] != len(obs):

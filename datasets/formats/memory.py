@@ -47,6 +47,7 @@ def as_matrix(name: str, data: Any) -> Matrix:
     if is_sparse(data):
         if data.ndim != 2 or data.dtype.kind not in "biuf":
             raise InputError(f"{name}: expected numbers in the shape (samples, features), not {data!r}.")
+        limits.check_width(name, data.shape[1])
         try:
             return compressed(data)
         except ValueError as error:

@@ -5,6 +5,7 @@ import pytest
 
 from orderwood.datasets import Reading, load
 from orderwood.errors import InputError
+from orderwood.matrices.forms import dense, is_sparse
 
 HEADER = ["width", "height", "reads", "class"]
 CLASSES = ["früh", "mid stage", "late"]
@@ -39,8 +40,8 @@ def said(dataset):
 
 
 def assert_clean(dataset, names=HEADER[:3]):
-    np.testing.assert_array_equal(dataset.values, VALUES)
-    assert dataset.values.flags.c_contiguous
+    np.testing.assert_array_equal(dense(dataset.values), VALUES)
+    assert is_sparse(dataset.values) or dataset.values.flags.c_contiguous
     assert dataset.labels.tolist() == LABELS
     assert dataset.feature_names == tuple(names)
     assert not dataset.categories

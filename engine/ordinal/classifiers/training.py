@@ -78,7 +78,7 @@ class Trainer:
 
     def memory(self, rows: int, folds: int) -> int:
         """The bytes needed to train on this many rows, in so many folds at once."""
-        features = self.values.shape[1]
+        features = int(self.values.shape[1])
         if self._stays_sparse(rows) and self.classifier.estimator is None and not self._shares_gram:
             return 8 * (5 * min(rows, _NEAR_ROWS) ** 2 + 3 * folds * features) + 4 * _MODEL_CELLS
         return 8 * 6 * (rows + folds) * (rows if rows <= features and self._shares_gram else features)

@@ -17,9 +17,9 @@ from orderwood.ordinal.geometry.arrangement import advance, arrangement
 from orderwood.ordinal.geometry.distances import Floats, Rows, class_distances
 from orderwood.ordinal.geometry.shape import LEAST_GAIN, Flags, Geometry, Orders, gain
 from orderwood.ordinal.search.settings import needed
-from orderwood.ordinal.table import PredictionTable, pack
+from orderwood.ordinal.table import PredictionTable, pack_words
 
-Bits = NDArray[np.uint8]
+Bits = NDArray[np.uint64]
 TurnTest = Callable[[Orders], Flags]
 
 # The beam holds this many orders over the cube of their length, and at least so many.
@@ -31,15 +31,19 @@ class Flow:
 
     def __init__(self, table: PredictionTable, threshold: float) -> None:
         self._table, screened = table, table.screened
-        self._own = np.array([pack(table.labels == label) for label in screened])[:, None]
+        self._own = np.array([pack_words(table.labels == label) for label in screened])[:, None]
         self._needed = np.array([needed(threshold, size * table.repeats) for size in table.sizes[screened]])
-        self.everyone = np.full((1, *table.bits.shape[1:]), 255, np.uint8)
+        self.everyone = ~np.zeros((1, table.repeats, self._own.shape[-1]), np.uint64)
 
     def step(self, flowing: Bits, earlier: Rows, later: Rows) -> tuple[Bits, Flags]:
         """The samples that flow on, and whether both classes then reach the threshold."""
         table = self._table
-        says_later = table.bits[table.pair_index[table.screened[earlier], table.screened[later]]]
-        says_later ^= 255 * (earlier > later).astype(np.uint8)[:, None, None]
+        pairs, says_later = (
+            table.pair_index[table.screened[earlier], table.screened[later]],
+            np.zeros(flowing.shape, np.uint64),
+        )
+        says_later.view(np.uint8)[..., : table.bits.shape[-1]] = table.bits[pairs]
+        says_later ^= -(earlier > later).astype(np.uint64)[:, None, None]
         onward = flowing & says_later
         return onward, self._reaches(flowing ^ onward, earlier) & self._reaches(onward, later)
 
@@ -93,13 +97,13 @@ def geometry_of(values: NDArray[Any], labels: Rows, groups: NDArray[Any] | None,
 
 def _search(geometry: Geometry, flow: Flow | None, steps: Flags, turns_allowed: TurnTest) -> Found:
     levels, exhaustive = [], True
-    flowing = np.zeros((1, 0, 0), np.uint8) if flow is None else flow.everyone
+    flowing = np.zeros((1, 0, 0), np.uint64) if flow is None else flow.everyone
     starts = np.flatnonzero(steps.any(axis=1) & geometry.is_arranged)
     flows, reach = np.broadcast_to(flowing, (len(starts), *flowing[0].shape)), np.where(steps[starts], np.inf, 0)
     beam = _Beam(starts[:, None], np.zeros(len(starts)), reach, flows)
     while len(beam.orders):
         length = beam.orders.shape[1] + 1
-        width = max(_NARROWEST, min(_BEAM // length**3, _BYTES // (1 + flowing.size)))
+        width = max(_NARROWEST, min(_BEAM // length**3, _BYTES // (1 + flowing.nbytes)))
         beam, whole = _extended(beam, geometry, flow, steps, turns_allowed, width)
         levels += [beam[:2]] * (length >= geometry.shortest)
         exhaustive &= whole

@@ -40,7 +40,8 @@ def is_logged(values: Matrix) -> bool:
 
 
 def is_negative(values: Matrix) -> bool:
-    return bool(np.fmin.reduce(stored(values), axis=None, initial=0) < 0)
+    least = stored(values).min(initial=0)
+    return bool((np.nanmin(stored(values), initial=0) if np.isnan(least) else least) < 0)
 
 
 def is_whole(values: Matrix) -> bool:

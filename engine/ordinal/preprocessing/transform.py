@@ -93,7 +93,7 @@ class Transform:
         found = given if overwrite and given.dtype == np.float32 else np.empty(given.shape, np.float32)
         for rows, part in stored_blocks(values):
             np.multiply(given[part], for_stored(values, rows, scales), out=found[part], dtype=np.float32)
-            np.log(found[part] + 1, out=found[part])  # vectorised, unlike log1p
+            np.log(np.add(found[part], 1, out=found[part]), out=found[part])  # vectorised, unlike log1p
         return with_stored(values, found)
 
     def _scales(self, values: Matrix) -> NDArray[np.float32]:
@@ -122,7 +122,8 @@ class Transform:
     def from_arrays(cls, arrays: Mapping[str, NDArray[Any]], features: int) -> Self:
         """Raises `ValueError` for arrays that make no sense."""
         own = {name.removeprefix(_PREFIX): value for name, value in arrays.items() if name.startswith(_PREFIX)}
-        found = cls(**{name: value if value.ndim else value.item() for name, value in own.items()})
+        fields: dict[str, Any] = {name: value if value.ndim else value.item() for name, value in own.items()}
+        found = cls(**fields)
         width, scaled = found.components or 0, found.normalisation == COUNTS
         shapes = (features * scaled,), (features * bool(width),), (features, width) if width else (0,)
         for array, shape in zip((found.shares, found.centre, found.axes), shapes, strict=True):

@@ -36,7 +36,12 @@ class Tableau(NamedTuple):
             products, signs = products[order].take(order, axis=1), signs[order]
         inverse = np.zeros((free + 1, free + 1))
         inverse[:-1, :-1], inverse[-1, :-1], inverse[:-1, -1] = products[:free, :free], signs[:free], signs[:free]
+        # Adding y y^T changes only the inverse's corner, and keeps each half regular even if a row is all zeros.
+        weight = float(inverse.trace()) / free**2 if free >= _INVERTED_WHOLE else 0.0
+        if weight:
+            inverse[:-1, :-1] += np.outer(weight * signs[:free], signs[:free])
         _invert(inverse)
+        inverse[-1, -1] += weight
         coupling, response = np.vstack([products[:free, free:], signs[free:]]), np.empty((rows, rows + 1))
         reaction = np.negative(inverse, out=inverse) @ coupling
         response[:free, :free], response[:free, free:-1], response[:free, -1] = (

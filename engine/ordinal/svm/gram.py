@@ -65,17 +65,17 @@ def fit_gram(
 
 
 def fit_near_margin(
-    values: Matrix, rows: Rows, signs: Floats, cost: float, training: NDArray[np.bool_], near: Rows, states: Ints
+    values: Matrix, rows: Rows, signs: Floats, cost: float, training: NDArray[np.bool_], near: Rows, shares: Floats
 ) -> Floats:
-    """A model of `rows` for each row of `training`, or NaN. `near` are places in `rows`, with guessed `states`.
+    """A model of `rows` for each row of `training`, or NaN. `near` are places in `rows`.
 
-    The others are taken to lie outside the margin. That is checked in each model, and those that do not are admitted.
+    `shares` is a guess at their alphas, over C. The others are taken to lie outside the margin. That is checked in
+    each model, and those that do not are admitted.
     """
     models, unsolved = np.full((len(training), values.shape[1] + 1), np.nan), np.arange(len(training))
-    free_first = np.argsort(states != dual.FREE, kind="stable")
-    near, states = near[free_first], states[free_first]
-    gram = gram_of(values, rows[near])
-    states = _without_twins(gram, states)
+    free_first = np.argsort(shares % 1 == 0, kind="stable")
+    gram = gram_of(values, rows[near := near[free_first]])
+    states = _states(gram, signs[near], shares[free_first])
     for _ in range(_ROUNDS):
         gram = gram if len(gram) == len(near) else gram_of(values, rows[near], gram)
         duals = fit_gram(gram, signs[near], cost, training[unsolved][:, near], states)
@@ -95,10 +95,12 @@ def fit_near_margin(
     return models
 
 
-def _without_twins(gram: Floats, states: Ints) -> Ints:
-    """Of equal rows only the first is free, since they would make the tableau singular."""
-    free = np.flatnonzero(states == dual.FREE)
-    marks = np.column_stack([gram[free, free], gram[free, :8]])
-    twins = np.delete(free, np.unique(marks, axis=0, return_index=True)[1])
-    twins = [at for at in twins if (gram[at, free[free < at]] == gram[at, at]).any()]
-    return np.where(np.isin(np.arange(len(states)), twins), dual.AT_ZERO, states)
+def _states(gram: Floats, signs: Floats, shares: Floats) -> Ints:
+    """Equal rows would make the tableau singular. So they fill up with their alpha in turn, and one at most is free."""
+    shares, free = shares.copy(), np.flatnonzero(shares % 1)
+    marks = np.column_stack([signs[free], gram[free, free], gram[free, :8]])
+    _, kind, sizes = np.unique(marks, axis=0, return_inverse=True, return_counts=True)
+    for own in (free[kind == at] for at in np.flatnonzero(sizes > 1)):
+        twins = own[gram[own[0], own] == gram[own[0], own[0]]]
+        shares[twins] = np.clip(shares[twins].sum() - np.arange(len(twins)), 0, 1)
+    return np.select([shares == 0, shares == 1], [dual.AT_ZERO, dual.AT_COST], dual.FREE)

@@ -13,7 +13,6 @@ import numpy as np
 from orderwood.jit.options import Floats
 from orderwood.matrices.forms import Matrix, Rows, dense, is_sparse, used_columns
 from orderwood.matrices.products import gram_of
-from orderwood.ordinal.svm import dual
 from orderwood.ordinal.svm.ascent import TOLERANCE, Ascent
 from orderwood.ordinal.svm.gram import fit_gram, fit_near_margin
 from orderwood.ordinal.svm.held_out import HeldOut
@@ -79,6 +78,11 @@ def fit(values: Floats, signs: Floats, cost: float, held: HeldOut) -> Floats:
 def fit_sparse(values: Matrix, rows: Rows, signs: Floats, cost: float, held: HeldOut) -> Floats:
     """`fit` for some rows of a sparse matrix, which is not centred. What defeats the Gram solver is made dense."""
     models = _fit_large(values, rows, signs, cost, held)
+    for model in np.flatnonzero(np.isnan(models[:, -1])).tolist():  # from a guess of its own, while that helps
+        own = held.training(model)
+        models[model] = _fit_large(values, rows[own], signs[own], cost, HeldOut.nothing(int(own.sum())))[0]
+        if np.isnan(models[model, -1]):
+            break
     if (unproven := np.flatnonzero(np.isnan(models[:, -1]))).size:
         used, own = used_columns(values[rows])
         centre = centre_of(own := dense(own))
@@ -118,18 +122,17 @@ def _pivot_near_margin(values: Floats, signs: Floats, cost: float, held: HeldOut
     chosen = (np.arange(rows) < start.reach) | (start.side == INSIDE)
     if on_margin > 0.9 * features or chosen.sum() > 6 * features:
         return np.full((len(held.models), features + 1), np.nan)
-    states = np.select([start.side == ON_MARGIN, start.side == INSIDE], [dual.FREE, dual.AT_COST])[chosen]
-    return fit_near_margin(values, np.arange(rows), signs, cost, held.training(), start.order[chosen], states)
+    shares = (1 - start.side[chosen]) / 2
+    return fit_near_margin(values, np.arange(rows), signs, cost, held.training(), start.order[chosen], shares)
 
 
 def _fit_large(values: Matrix, rows: Rows, signs: Floats, cost: float, held: HeldOut) -> Floats:
     """A rough solution says which rows matter, and one rough fold how far from the margin they may lie."""
     rough, training = Ascent(values, rows, signs, cost).settle(), held.training()
-    states = np.select([rough.alpha == 0, rough.alpha == cost], [dual.AT_ZERO, dual.AT_COST], dual.FREE)
-    if np.count_nonzero(states == dual.FREE) > 0.9 * values.shape[1]:
+    if np.count_nonzero(rough.alpha % cost) > 0.9 * values.shape[1]:
         return np.full((len(training), values.shape[1] + 1), np.nan)
     near = np.flatnonzero((rough.alpha > 0) | (rough.residuals < TOLERANCE + _DRIFTS * rough.drift(training[0])))
-    return fit_near_margin(values, rows, signs, cost, training, near, states[near])
+    return fit_near_margin(values, rows, signs, cost, training, near, rough.alpha[near] / cost)
 
 
 def fit_in_span(values: Floats, signs: Floats, cost: float, held: HeldOut) -> Floats:

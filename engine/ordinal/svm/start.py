@@ -112,7 +112,8 @@ class Start:
         rows = np.empty((count, features + 1))
         np.multiply(values, signs[:, None], out=rows[:, :-1])
         rows[:, -1] = signs * unit
-        u, order, side = (np.array(own, order="C", ndmin=2) for own in (self.model, self.order, self.side))
+        u = np.array(self.model, order="C", ndmin=2)
+        order, side = np.ascontiguousarray(np.atleast_2d(self.order)), np.ascontiguousarray(np.atleast_2d(self.side))
         u[:, -1] /= unit
         point = Point(u[0].copy(), order[0].copy(), side[0].copy(), np.empty(features + 1, np.int64))
         models, scratch = np.empty((len(held.models), features + 1)), primal.Scratch.allocate(*rows.shape)

@@ -5,6 +5,7 @@ import pytest
 
 from orderwood.datasets import concatenate
 from orderwood.errors import InputError
+from orderwood.matrices.forms import dense
 from support.tables import CELLS, assert_clean, edges, label_names, read, refusal, save, text
 
 HEAD = """@RELATION demo
@@ -37,7 +38,7 @@ SAVED = {
 @pytest.mark.parametrize("form", SAVED)
 def test_each_spelling_reads_alike(tmp_path, form):
     dataset = read(save(tmp_path, SAVED[form], "a.harff"), "hierarchy")
-    np.testing.assert_array_equal(dataset.values, [[1.5, 1, 0], [0, 0, 1], [np.nan, np.nan, 2]])
+    np.testing.assert_array_equal(dense(dataset.values), [[1.5, 1, 0], [0, 0, 1], [np.nan, np.nan, 2]])
     assert dataset.feature_names == ("size", "seen", "colour")
     assert dataset.categories == {1: ("0", "1"), 2: ("red", "green", "NA")}
     assert dataset.ids.tolist() == ["e1", "e2", "e3"]

@@ -52,8 +52,8 @@ def test_wrong_arrays_are_refused():
     assert "differ in length" in refusal([[1, 2], [3]], y=["a", "b"])
 
 
-def test_a_sparse_matrix_too_large_to_hold_is_refused():
-    assert "of memory" in refusal(sparse.csr_matrix((10**6, 10**7)), y=np.arange(10**6) % 2)
+def test_a_sparse_matrix_with_too_many_features_is_refused():
+    assert "the limit is" in refusal(sparse.csr_matrix((10**6, 10**7)), y=np.arange(10**6) % 2)
 
 
 @pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame, pa.table, dict])

@@ -7,7 +7,6 @@ import pytest
 from scipy import sparse
 
 import orderwood
-from benchmarks.cells import depth_only
 from orderwood.datasets import generate
 from orderwood.experiments.screening import forecast
 from orderwood.ordinal.classifiers import training
@@ -99,7 +98,10 @@ def test_no_row_of_a_holdout_reaches_the_components():
         assert np.array_equal(array, other.store.arrays(other.run_id)[name])
 
 
-def test_depth_alone_is_no_progression_and_is_named():
+def test_depth_alone_is_no_progression_and_is_named(monkeypatch, request):
+    monkeypatch.syspath_prepend(request.config.rootpath)
+    from benchmarks.cells import depth_only
+
     screens = [orderwood.screen(*depth_only(seed), repeats=1, ray="off") for seed in range(6)]
     assert not any(screen.progression for screen in screens)
     assert any("differ in sequencing depth" in line for line in screens[0].record["notices"])
