@@ -49,7 +49,7 @@ def assert_clean(dataset, names=HEADER[:3]):
 
 def label_names(dataset):
     found = dataset.annotations
-    return [{found.hierarchy.names[label] for label in found.label_sets[row]} for row in range(len(dataset.values))]
+    return [{found.hierarchy.names[label] for label in found.label_sets[row]} for row in range(dataset.rows)]
 
 
 def edges(dataset):

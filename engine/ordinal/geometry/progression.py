@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 
 from orderwood.ordinal.geometry import tree
 from orderwood.ordinal.geometry.arrangement import advance, arrangement
-from orderwood.ordinal.geometry.distances import Floats, Rows, class_distances
+from orderwood.ordinal.geometry.distances import Floats, Rows
+from orderwood.ordinal.geometry.means import class_distances
 from orderwood.ordinal.geometry.shape import LEAST_GAIN, Flags, Geometry, Orders, gain
 from orderwood.ordinal.search.settings import needed
 from orderwood.ordinal.table import PredictionTable, pack_words

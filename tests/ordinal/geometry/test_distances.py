@@ -3,8 +3,9 @@ from itertools import permutations
 import numpy as np
 import pytest
 
-from orderwood.ordinal.geometry import distances as module
-from orderwood.ordinal.geometry.distances import class_distances
+from orderwood.matrices import products as module
+from orderwood.matrices.forms import compressed
+from orderwood.ordinal.geometry.means import class_distances
 
 
 def relative(squared):
@@ -23,15 +24,15 @@ def slow_distances(values, labels, groups):
     return products.diagonal() + products.diagonal()[:, None] - 2 * products
 
 
-@pytest.mark.parametrize("at_once", [1, 1 << 18])
+@pytest.mark.parametrize(("at_once", "form"), [(1, np.asarray), (1 << 18, np.asarray), (1, compressed)])
 @pytest.mark.parametrize("features", [3, 150])
 @pytest.mark.parametrize("design", ["samples", "nested", "paired"])
-def test_distances_leave_out_each_groups_product_with_itself(design, features, at_once, monkeypatch):
-    monkeypatch.setattr(module, "_VALUES_AT_ONCE", at_once)
+def test_distances_leave_out_each_groups_product_with_itself(design, features, at_once, form, monkeypatch):
+    monkeypatch.setattr(module, "_CACHED_CELLS", at_once)
     random, rows = np.random.default_rng(0), np.random.default_rng(1).permutation(72)
     labels, groups = rows // 18, {"samples": rows, "nested": rows // 3, "paired": rows % 6}[design]
     values = random.normal(size=(72, features)) + 3 * random.normal(size=(4, features))[labels] + 1000
-    found = class_distances(values, labels, None if design == "samples" else groups, False, 0)
+    found = class_distances(form(values), labels, None if design == "samples" else groups, False, 0)
     assert relative(found.unbiased) == pytest.approx(relative(slow_distances(values, labels, groups)), abs=1e-8)
 
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from orderwood.ordinal.geometry import arrangement, tree
-from orderwood.ordinal.geometry.distances import class_distances
+from orderwood.ordinal.geometry.means import class_distances
 
 
 def scattered(seed, classes, features=3):
