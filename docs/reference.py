@@ -21,10 +21,11 @@ def grouped(command: Any) -> dict[str, list[Any]]:
     """A command's options by the title under which they are shared; its own under ``""``."""
     options = [one for one in command.params if one.opts[0].startswith("-")]
     common = [one for one in options if one.name == "store" or one.help == "How to print the result."]
+    alone = common if len(common) == 1 else []
     found: dict[str, list[Any]] = {}
     for one in options:
         title = "Common" if one in common and len(common) == 2 else one.rich_help_panel
-        found.setdefault(title if title in SHARED else "", []).append(one)
+        found.setdefault(title if title in SHARED and one not in alone else "", []).append(one)
     return found
 
 

@@ -76,14 +76,22 @@ def _store_in_python(array: Any, index: int, value: Any) -> None:
     np.copyto(_lanes_at(array, index, len(value) if np.ndim(value) else None), value, casting="unsafe")
 
 
-@intrinsic(lambda array, index: _lanes_at(array, index).copy())
+def _load_in_python(array: Any, index: int) -> Any:
+    single = array.dtype == np.float32
+    return _lanes_at(array, index, FLOAT_LANES).astype(np.float64) if single else _lanes_at(array, index).copy()
+
+
+@intrinsic(_load_in_python)
 def load(_: Any, array: Any, index: Any) -> Any:
-    """Vector number `index` of an array."""
+    """Vector number `index` of an array. Floats in single precision are widened."""
+    single = array.dtype == types.float32
+    stored = _Vector(types.float32, FLOAT_LANES) if single else _row_of(array)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_address(context, builder, signature, args, _row_of(array)), align=4)
+        found = builder.load(_address(context, builder, signature, args, stored), align=4)
+        return builder.fpext(found, context.get_value_type(_FLOATS)) if single else found
 
-    return _row_of(array)(array, types.int64), emit
+    return (_FLOATS if single else stored)(array, types.int64), emit
 
 
 @intrinsic(_store_in_python)

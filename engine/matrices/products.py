@@ -5,11 +5,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from orderwood.jit.intrinsics import prefetch
 from orderwood.jit.options import Floats, Ints, read_only, summing_kernel
 from orderwood.jit.vectors import FLOAT_LANES, floats, load, store, vectors
 from orderwood.matrices.forms import Matrix, Rows, is_sparse, row_blocks
 
-_CACHED_CELLS, _LEAST_ROWS = 1 << 18, 32
+_CACHED_CELLS, _LEAST_ROWS, _AHEAD = 1 << 18, 32, 32
 
 
 class SparseRows(NamedTuple):
@@ -24,10 +25,11 @@ class SparseRows(NamedTuple):
         return cls(*map(read_only, (*unsigned, values.data)))
 
 
-def product(values: Matrix, other: Floats, rows: Rows | None = None) -> Floats:
+def product(values: Matrix, other: NDArray[np.floating], rows: Rows | None = None) -> Floats:
     """``values[rows] @ other``, for a vector or a matrix."""
     rows = np.arange(values.shape[0]) if rows is None else np.ascontiguousarray(rows, np.int64)
     if not is_sparse(values):
+        other = other.astype(np.float64, copy=False)
         return np.concatenate([values[some] @ other for some in row_blocks(rows, len(other))])
     if other.ndim == 2 and 0 < other.shape[1] < 3:
         return np.column_stack([product(values, vector, rows) for vector in other.T])
@@ -35,7 +37,7 @@ def product(values: Matrix, other: Floats, rows: Rows | None = None) -> Floats:
     if other.ndim == 1:
         _times_vector(SparseRows.of(values), rows, read_only(other, np.float64), False, result)
         return result
-    table, part = vectors(len(other), np.float64), vectors(len(rows), np.float64)
+    table, part = _table(len(other), other.dtype), vectors(len(rows), np.float64)
     for lanes, width in _lanes(other.shape[1]):
         table[:, :width] = other[:, lanes]
         _times_table(SparseRows.of(values), rows, table, part)
@@ -73,7 +75,7 @@ def gram_of(values: Matrix, rows: Rows, known: Floats | None = None) -> Floats:
     gram, done, matrix = np.empty((len(rows), len(rows))), 0, SparseRows.of(values)
     if known is not None:
         gram[: len(known), : len(known)], done = known, len(known)
-    table, part = vectors(values.shape[1], np.float64), vectors(len(rows), np.float64)
+    table, part = _table(values.shape[1], values.dtype), vectors(len(rows), np.float64)
     for start in range(done, len(rows), FLOAT_LANES):
         own = rows[start : (stop := min(start + FLOAT_LANES, len(rows)))]
         _spread(matrix, own, 1.0, table)
@@ -116,6 +118,11 @@ def cached_rows(features: int) -> int:
     return max(_LEAST_ROWS, _CACHED_CELLS // features)
 
 
+def _table(features: int, dtype: Any) -> NDArray[np.floating]:
+    """A vector for each feature. Reading it is what bounds a product, so single precision stays single."""
+    return np.reshape(vectors(features, dtype), (-1, FLOAT_LANES))[:features]
+
+
 def _lanes(count: int) -> list[tuple[slice, int]]:
     return [(slice(at, at + FLOAT_LANES), min(FLOAT_LANES, count - at)) for at in range(0, count, FLOAT_LANES)]
 
@@ -135,8 +142,11 @@ def _times_vector(matrix: SparseRows, rows: Ints, vector: Floats, squared: bool,
 def _times_table(matrix: SparseRows, rows: Ints, table: Floats, result: Floats) -> None:
     starts, columns, numbers = matrix
     for place in range(len(rows)):
-        total = floats(0.0)
-        for at in range(np.uint64(starts[rows[place]]), np.uint64(starts[rows[place] + 1])):
+        total, stop = floats(0.0), np.uint64(starts[rows[place] + 1])
+        ahead = np.uint64(_AHEAD if stop + _AHEAD < len(columns) else 0)
+        for at in range(np.uint64(starts[rows[place]]), stop):
+            if table.itemsize == 4:  # one cache line; with two it gains nothing
+                prefetch(table, np.int64(columns[at + ahead]) * FLOAT_LANES)
             total = total + load(table, np.int64(columns[at])) * numbers[at]
         store(result, place, total)
 

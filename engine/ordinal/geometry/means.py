@@ -113,7 +113,8 @@ class _Sampled:
         for label, own in enumerate(members(labels, len(means))):
             squares[own] -= 2 * product(values, means[label] * factor, rows[own])
         squares += squared_lengths(values, factor**2, rows)
-        return product(values, (axes * factor).T, rows) - (means @ axes.T)[labels], np.maximum(squares, 0)
+        directions = (axes * factor).T.astype(values.dtype)
+        return product(values, directions, rows) - (self.means @ directions)[labels], np.maximum(squares, 0)
 
     def factor(self, rows: Rows) -> Floats:
         """1 over each feature's deviation within the classes; where it has none, between them."""

@@ -107,8 +107,7 @@ class Transform:
         """A missing value counts as the mean."""
         if not self.components:
             return values
-        axes = self.axes.astype(np.float64)
-        return product(filled(values, self.centre), axes) - self.centre @ axes
+        return product(filled(values, self.centre), self.axes) - self.centre.astype(np.float64) @ self.axes
 
     def on_features(self, weights: Floats) -> Floats:
         """The weights of a linear model of the components, as weights of the features. Each is a row."""
@@ -140,10 +139,11 @@ def _principal_axes(values: Matrix, count: int, seed: int) -> tuple[Floats, Floa
     rows, values = np.sort(stream.permutation(values.shape[0])[:MOST_SAMPLES]), filled(values, centre)
     side, cells = min(len(rows), len(centre)), len(rows) * len(centre)
     width = side if side <= _SMALL_SIDE else min(side, -(-(count + _SPARE) // 16) * 16)
-    scores = stream.standard_normal((len(rows), width))
+    scores = np.eye(side) if len(rows) == width else stream.standard_normal((len(rows), width))
     for _ in range(1 if width == side else 12 if cells <= _SMALL_CELLS else 3):
-        scores = np.linalg.qr(scores).Q
+        scores /= np.linalg.norm(scores, axis=0) + 1e-300
         axes = np.linalg.qr(weighted_sums(values, scores.T, rows).T - np.outer(centre, scores.sum(axis=0))).Q
+        axes = axes.astype(np.float32)
         scores = product(values, axes, rows) - centre @ axes
     axes = axes @ np.linalg.eigh(scores.T @ scores).eigenvectors[:, : -count - 1 : -1]
     return centre, axes * np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(count)])
