@@ -197,7 +197,7 @@ def _pivot(base: Tableau, start: Floats, scratch: Scratch, cost: float, tiny: fl
     """Change states until all are right. Where that stops making progress, change one row a round."""
     states = scratch.states
     fewest, patience = len(states) + 1, 0
-    for _ in range(_ROUNDS):
+    for turn in range(_ROUNDS):
         _evaluate(base, start, scratch, cost, least)
         wrong = 0
         for row in range(len(states)):
@@ -208,6 +208,8 @@ def _pivot(base: Tableau, start: Floats, scratch: Scratch, cost: float, tiny: fl
                     states[row] = right
         if wrong == 0:
             return True
+        if patience >= 4 and wrong > 2 * (_ROUNDS - turn):
+            break
         fewest, patience = (wrong, 0) if wrong < fewest else (fewest, patience + 1)
     return False
 

@@ -120,7 +120,7 @@ def _pivot_near_margin(values: Floats, signs: Floats, cost: float, held: HeldOut
     """With many features, few enough rows may matter for the Gram solver to be quicker. NaN where it is not proven."""
     (rows, features), on_margin = values.shape, np.count_nonzero(start.side == ON_MARGIN)
     chosen = (np.arange(rows) < start.reach) | (start.side == INSIDE)
-    if on_margin > 0.9 * features or chosen.sum() > 6 * features:
+    if on_margin > (0.6 if start.is_crowded else 0.9) * features or chosen.sum() > 6 * features:
         return np.full((len(held.models), features + 1), np.nan)
     shares = (1 - start.side[chosen]) / 2
     return fit_near_margin(values, np.arange(rows), signs, cost, held.training(), start.order[chosen], shares)

@@ -39,13 +39,13 @@ class Start:
         cold = cls(np.zeros(features + 1), _scattered(rows), np.full(rows, OUTSIDE), min(rows, 64))
         if features >= MANY_FEATURES:
             cold = cls._by_ascent(values, signs, cost)
-        if features >= _CROWD and (cold._is_crowded if features >= MANY_FEATURES else _overlap(values, signs)):
+        if features >= _CROWD and (cold.is_crowded if features >= MANY_FEATURES else _overlap(values, signs)):
             cold = cls._by_admm(values, signs, cost, held) or cold
         [model], point = cold._run(values, signs, cost, held)
         return cls._nearest_first(values, signs, model, point.order, point.side)
 
     def fit(self, values: Floats, signs: Floats, cost: float, held: HeldOut) -> Floats:
-        pays = self._is_crowded and (len(held.models) > 2 or values.shape[1] >= MANY_FEATURES)
+        pays = self.is_crowded and (len(held.models) > 2 or values.shape[1] >= MANY_FEATURES)
         start = self._by_admm(values, signs, cost, held) if pays and not held.are_slight else None
         near = np.flatnonzero((np.arange(len(signs)) < 2 * self.reach) | (self.side == INSIDE))
         if start or len(held.models) < 8 or len(signs) < 4 * len(near):
@@ -72,7 +72,7 @@ class Start:
         return models
 
     @property
-    def _is_crowded(self) -> bool:
+    def is_crowded(self) -> bool:
         many = np.count_nonzero(self.side == ON_MARGIN) >= max(_CROWD, len(self.model) / 2)
         return bool(many and self.reach >= _CROWDED_SHARE * len(self.order))
 
