@@ -49,7 +49,7 @@ def code_words(text):
 
 def table_rows(page):
     """The rest of each table row, by the name in code that starts it."""
-    return dict(re.findall(r"^\| `(\w+)[^`]*` \|(.*)\|$", pages.prose(page), re.MULTILINE))
+    return dict(re.findall(r"^\| `(\w[\w-]*)[^`]*` \|(.*)\|$", pages.prose(page), re.MULTILINE))
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if pages.examples(page)], ids=name_of)

@@ -5,9 +5,11 @@ import signal
 import subprocess
 import sys
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
+import pyarrow as pa
 import pytest
 
 import orderwood
@@ -33,7 +35,11 @@ def survivors(scratch):
 
 
 def has_trained(store):
-    return any(store.parent.glob("*.run-*/*.units.arrow"))
+    """The class means are stored first, as one unit, before Ray starts."""
+    with suppress(FileNotFoundError):
+        entries = (path.read_bytes() for path in store.parent.glob("*.run-*/*.units.arrow"))
+        return any(len(pa.ipc.open_file(entry).read_all()) > 1 for entry in entries)
+    return False
 
 
 def test_every_mode_gives_the_same_rows(tmp_path, scratch):

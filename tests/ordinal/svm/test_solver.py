@@ -126,7 +126,7 @@ def test_the_gram_solver_proves_well_posed_wide_pairs_itself():
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_folds_with_many_features_equal_those_of_the_active_set(kind):
+def test_folds_with_many_features_equal_those_of_the_active_set(kind, monkeypatch):
     rng = np.random.default_rng(0)
     values = KINDS[kind](rng, (300, 120))
     values -= solver.centre_of(values)
@@ -135,6 +135,8 @@ def test_folds_with_many_features_equal_those_of_the_active_set(kind):
     held = solver.HeldOut((np.arange(300, dtype=np.int32) % 10)[None], np.array([[0, fold] for fold in range(10)]))
     start, rows = solver.Start.solve(values, signs, 1.0), np.column_stack([values, np.ones(300)])
     expected = start.fit(values, signs, 1.0, held) @ rows.T
+    assert solver.fit(values, signs, 1.0, held) @ rows.T == pytest.approx(expected, rel=1e-6, abs=solver.TIE / 2)
+    monkeypatch.setattr(solver.Start, "is_crowded", False)  # so that block pivoting is tried however full the margin
     assert solver.fit(values, signs, 1.0, held) @ rows.T == pytest.approx(expected, rel=1e-6, abs=solver.TIE / 2)
     if kind == "binary":
         assert not np.isnan(solver._pivot_near_margin(values, signs, 1.0, held, start)).all()
