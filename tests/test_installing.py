@@ -97,7 +97,7 @@ def test_an_upgrade_runs_the_new_code_of_a_kernels_callee(built, tmp_path):
     [packages] = (tmp_path / "venv").glob("lib/*/site-packages")
     (packages / "libraries.pth").write_text(sysconfig.get_path("purelib"))
     mean = (
-        "import numpy as np; from orderwood.ordinal.standardise import Standardiser;"
+        "import numpy as np; from orderwood.ordinal.svm.standardise import Standardiser;"
         "print(*Standardiser.fit(np.array([[1.0], [5.0]]), np.arange(2), False).mean)"
     )
     found = []
