@@ -66,9 +66,7 @@ class _Weighing(PairJob):
 
 
 def _trends(parent: Retraining, order: list[int]) -> dict[str, Any]:
-    job, places = parent.job, np.full(len(parent.job.classes), -1)
-    places[order] = np.arange(len(order))
-    columns = trends(parent.normalised, places[job.labels], parent.groups, parent.held_out_folds()[0])
+    columns = trends(parent.normalised, parent.places(order), parent.groups, parent.held_out_folds()[0])
     best = np.lexsort((-np.abs(columns["correlation"]), -np.abs(columns["trend"])))
     names = {"rank": 1 + np.arange(len(best)), "feature": [parent.feature_names[at] for at in best]}
     return names | {name: column[best] for name, column in columns.items()}

@@ -53,8 +53,6 @@ def gene_sets(given: _GeneSets) -> GeneSetTest:
             f"No set has {given.min_genes} genes (--min-genes) among the features. The sets name them as in "
             f"{some(next(iter(sets.values()), ()), 3)}, and the data as in {some(parent.feature_names, 3)}."
         )
-    if not given.classes and parent.screen.progression is None:
-        session.monitor.notice("No progression was found, so this is the best of the longest cascades.")
     draws = given.draws or max(9_999, 100 * len(scored))
     source = "SETS" if isinstance(given.gmt, Mapping) else str(Path(given.gmt).expanduser().absolute())
     settings = vars(GeneSetSettings.of(given, gmt=source, draws=draws)) | {"classes": parent.names(order)}
@@ -101,9 +99,7 @@ class SetJob:
 
     @classmethod
     def of(cls, parent: Retraining, order: list[int], sets: list[Rows], draws: int, seed: int) -> Self:
-        job, places = parent.job, np.full(len(parent.job.classes), -1)
-        places[order] = np.arange(len(order))
-        merits = Merits.of(parent.normalised, places[job.labels], seed)
+        job, merits = parent.job, Merits.of(parent.normalised, parent.places(order), seed)
         stream = np.random.default_rng(seed_from(seed, "samples"))
         rows = np.sort(np.concatenate([stream.permutation(job.members[at])[:MOST_SAMPLES] for at in sorted(order)]))
         folds, values = job.folds[: max(1, MOST_PREDICTIONS // len(rows))].take(rows, axis=1), parent.normalised[rows].T

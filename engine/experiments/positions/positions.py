@@ -41,8 +41,6 @@ def positions(given: _Positions) -> Positions:
     order, dataset = parent.leading(classes), parent.dataset
     assert dataset.labels is not None
     names = parent.names(order)
-    if not classes and screen.progression is None:
-        parent.session.monitor.notice("No progression was found, so this is the best of the longest cascades.")
     with parent.recording("positions", {"classes": names}) as writer:
         held, found = screen.held_out, np.empty(len(dataset.labels))
         found[slice(None) if held is None else ~held] = _cross_validated(parent, order)

@@ -103,7 +103,16 @@ class Retraining:
 
     def leading(self, classes: Sequence[str]) -> list[int]:
         """The order of `classes`; without any, the longest progression, or else the best of the longest cascades."""
-        return self.orders(classes or self.screen.progression or ())[0]
+        [order] = self.orders(classes or self.screen.progression or ())
+        if not classes and self.screen.progression is None:
+            self.session.monitor.notice("No progression was found, so this is the best of the longest cascades.")
+        return order
+
+    def places(self, order: list[int]) -> NDArray[np.intp]:
+        """Each sample's place in an order, from 0; -1 outside it."""
+        of_class = np.full(len(self.job.classes), -1)
+        of_class[order] = np.arange(len(order))
+        return of_class[self.job.labels]
 
     def held_out_folds(self) -> folding.Folds:
         """The screen's. One that reclassified has none, so they are drawn."""
