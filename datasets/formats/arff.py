@@ -24,7 +24,8 @@ from orderwood.matrices.forms import compressed, dense
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s++({_QUOTED}|[^\s{{]++)\s*+(.*)", re.IGNORECASE)
-_UNCOMMENTED = re.compile(rf"(?:{_QUOTED}|[^%'\"]++|['\"])*+")
+# As in CLUS's files, a % within an attribute's name starts no comment.
+_UNCOMMENTED = re.compile(rf"(?i:\s*+@attribute\s++[^\s{{%'\"][^\s{{]*+)?(?:{_QUOTED}|[^%'\"]++|['\"])*+")
 _CELL = re.compile(rf"\s*+((?:\d++\s++)?(?:{_QUOTED})|[^,\t]*+)[ ]*+(?:\t*+ *+,|\t|$)")
 _START = re.compile(rb"(?:\s++|%[^\r\n]*+)*+@(?:relation|attribute)\b", re.IGNORECASE)
 _WEIGHT = re.compile(r"(?<=\S)\s*\{\s*[\d.]+(?:[eE][-+]?\d+)?\s*\}$")

@@ -67,11 +67,15 @@ class Nodes:
                     started += 1
                     yield node
 
-    def is_alive(self, name: str) -> bool:
-        if name not in self._lost and all(node["NodeID"] != name for node in _working_nodes()):
+    def note_loss(self, name: str) -> None:
+        """Say so at once: Ray takes seconds to declare a node dead, and the work may be done by then."""
+        if name not in self._lost:
             self._lost.add(name)
-            self._monitor.say(f"The node {self._addresses[name]} was lost; the others take over its work.")
-        return name not in self._lost
+            self._monitor.say(f"A worker on the node {self._addresses[name]} was lost; others take over its work.")
+
+    @staticmethod
+    def is_alive(name: str) -> bool:
+        return any(node["NodeID"] == name for node in _working_nodes())
 
     def credit(self, name: str, batches: int) -> None:
         self._done[self._addresses[name]] += batches

@@ -101,6 +101,7 @@ class Pool:
     def _note_loss(self, worker: _Worker, call: list[int], losses: Counter[int], error: RayError) -> None:
         """Replace a dead worker. Its batches are suspected of killing it, unless the whole node is gone."""
         self._remove(worker)
+        self._nodes.note_loss(worker.node)
         if self._nodes.is_alive(worker.node):
             losses.update(call)
             if losses[call[0]] >= _ATTEMPTS:

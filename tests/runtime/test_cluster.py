@@ -51,7 +51,7 @@ def test_three_nodes_share_both_experiments_and_the_loss_of_one_changes_no_row(c
     cluster.nodes[2].kill()
     _, notices = finish(driver)
     assert answers(store) == answers(alone, 2)
-    assert "The node 10.213.0.3 was lost" in notices
+    assert "A worker on the node 10.213.0.3 was lost" in notices
     assert workers_named(notices) == addresses
 
 

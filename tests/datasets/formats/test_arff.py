@@ -46,6 +46,11 @@ def test_each_spelling_reads_alike(tmp_path, form):
     assert edges(dataset) == {(None, "GO:1"), ("GO:1", "b"), ("GO:1", "c"), (None, "d"), ("d", "c"), ("d", "unused")}
 
 
+def test_a_percent_sign_within_a_name_starts_no_comment(tmp_path):
+    content = CLEAN.replace("size numeric", "salt_2%_5min numeric % grams")
+    assert read(save(tmp_path, content, "a.arff"), "hierarchy").feature_names[0] == "salt_2%_5min"
+
+
 def test_paths_repeated_names_and_quoted_commas(tmp_path):
     head = (
         "@relation r\n@attribute a numeric\n@attribute a {'x, y','it\\'s 5%'}\n@attribute c hierarchical 1/2,1,2,2/2\n"
