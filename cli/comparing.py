@@ -1,12 +1,12 @@
-"""`orderwood compare` and `orderwood describe`."""
+"""`orderwood compare`, `rank` and `describe`."""
 
 from typing import Annotated, Any
 
 import typer
 
 import orderwood
-from orderwood import CompareSettings, ForestSettings, Reading, Resources
-from orderwood.cli.options import Format, FormatOption, with_options
+from orderwood import CompareSettings, ForestSettings, RankBy, Reading, Resources
+from orderwood.cli.options import Format, FormatOption, StoreOption, with_options
 from orderwood.cli.output import notice, print_result, print_rows, print_schema, print_table, say
 from orderwood.terminal import cell
 
@@ -30,6 +30,21 @@ def compare(
     Example: `orderwood compare dag --trees 100 --folds 5`
     """
     print_result(orderwood.compare(data, test=test, **options), form)
+
+
+@app.command()
+@with_options(RankBy)
+def rank(
+    runs: Annotated[list[str], typer.Argument(metavar="RUN...", help="The comparisons, one for each data set.")],
+    store: StoreOption = None,
+    form: FormatOption = Format.TABLE,
+    **options: Any,
+) -> None:
+    """Rank algorithms over the comparisons of several data sets, and test their differences.
+
+    Example: `orderwood rank 1 2 3 4 5 6`
+    """
+    print_result(orderwood.rank(runs, store=store, **options), form)
 
 
 @app.command()

@@ -1,14 +1,15 @@
 """`orderwood fit`, `predict` and `evaluate`."""
 
+import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
 import orderwood
-from orderwood import FitSettings, ForestSettings, Inputs, Matching, Reading, Resources, Rooted
+from orderwood import FitSettings, ForestSettings, Inputs, Matching, Reading, Resources, Rooted, ScoreSettings
 from orderwood.cli.options import DataArgument, Format, FormatOption, with_options
-from orderwood.cli.output import notice, print_result, print_table
+from orderwood.cli.output import notice, print_parts, print_result, print_table
 from orderwood.errors import InputError
 
 app = typer.Typer()
@@ -44,7 +45,7 @@ def fit(
     if words[0] == "last" or words[0].isdecimal():
         own = (FitSettings.of(options), ForestSettings.of(options))
         if any(group.changed() for group in own):
-            raise InputError("A cascade is trained as its screen was. Drop --algorithm, --seed and forest options.")
+            raise InputError("A cascade is trained as its screen was. Drop the options of a model or a forest.")
         options = {name: value for name, value in options.items() if not any(name in vars(group) for group in own)}
         _save_cascade(orderwood.fit_cascade(words[0], words[1:], **options), output, form)
         return
@@ -52,17 +53,22 @@ def fit(
         raise InputError("--data and --root go with a RUN. For a hierarchical model, name the data after `fit`.")
     model = orderwood.fit(words, **options)
     model.save(output)
-    notice(f"Wrote the {model.algorithm} model to {output}.")
-    print_table(model.importances().slice(0, _FEATURES_SHOWN if form is Format.TABLE else None), form)
+    _say_written(f"{model.algorithm} model", model, output)
+    if model.feature_shares() is not None:
+        print_table(model.importances().slice(0, _FEATURES_SHOWN if form is Format.TABLE else None), form)
+
+
+def _say_written(what: str, model: "orderwood.CascadeModel | orderwood.HierarchyModel", output: Path) -> None:
+    notice(f"Wrote the {what} to {output}.")
+    if model.trust_options:
+        notice(f"`orderwood predict` will load it only with {model.trust_options}")
 
 
 def _save_cascade(model: "orderwood.CascadeModel", output: Path, form: Format) -> None:
     import pyarrow as pa
 
     model.save(output)
-    notice(f"Wrote the {'tree' if model.is_tree else 'cascade'} to {output}.")
-    if model.trust_options:
-        notice(f"`orderwood predict` will load it only with {model.trust_options}")
+    _say_written("tree" if model.is_tree else "cascade", model, output)
     first: dict[str, Any] = {"position": range(1, len(model.order) + 1)}
     if model.is_tree:
         first = {"parent": [None, *(model.order[parent] for parent, _ in model.cascade.edges)]}
@@ -75,37 +81,70 @@ def predict(
     model: ModelArgument,
     data: DataArgument,
     threshold: Annotated[
-        float | None, typer.Option(metavar="X", help="List a hierarchy's labels from this confidence, one to a row.")
+        float | None,
+        typer.Option(metavar="X", help="List a hierarchy's labels from this confidence; or end a --path there."),
+    ] = None,
+    path: Annotated[bool, typer.Option("--path", help="Give each example one best path in the hierarchy.")] = False,
+    max_terms: Annotated[
+        int | None, typer.Option(metavar="N", help="With --format cafa, the most terms of an example. Default: 1500.")
     ] = None,
     trust: TrustOption = None,
-    form: FormatOption = Format.TABLE,
+    form: Annotated[
+        Literal["table", "csv", "json", "cafa"],
+        typer.Option("--format", metavar="table|csv|json|cafa", help="How to print the result."),
+    ] = "table",
     **options: Any,
 ) -> None:
     """Apply a model to new samples. Features are matched by name.
 
     A cascade gives each sample a class and a position.
-    A hierarchical model gives, as CSV or JSON, a confidence for every label,
-    and as a table the labels from 0.5.
+    A hierarchical model gives, as CSV or JSON, a confidence for every label.
+    As a table it gives the labels from 0.5, or the best path if its training examples had one each.
     """
+    if (max_terms is not None and form != "cafa") or (path and form == "cafa"):
+        raise InputError("--max-terms goes with --format cafa, and --path does not.")
     loaded, options = orderwood.load_model(model, trusted=trust or ()), options | {"progress": True}
     if isinstance(loaded, orderwood.CascadeModel):
-        if threshold is not None:
-            raise InputError("A cascade gives classes and no confidences. Leave out --threshold.")
-        print_table(loaded.predict(data, **options), form)
-    elif threshold is not None:
-        print_table(loaded.annotate(data, threshold, **options), form)
+        if threshold is not None or path or form == "cafa":
+            raise InputError(
+                "A cascade gives classes and no confidences. Leave out --threshold, --path and --format cafa."
+            )
+        print_table(loaded.predict(data, **options), Format(form))
+    elif form == "cafa":
+        options |= {} if max_terms is None else {"max_terms": max_terms}
+        orderwood.write_cafa(loaded.stream(data, "cafa", threshold, **options), sys.stdout)
     else:
-        print_table((loaded.annotate if form is Format.TABLE else loaded.predict)(data, **options), form)
+        usual = "confidences" if form != "table" else "paths" if loaded.labels.single_path else "labels"
+        tables = loaded.stream(
+            data, "paths" if path else usual if threshold is None else "labels", threshold, **options
+        )
+        # On a terminal a list of names would read as a cascade.
+        print_parts(
+            (own.drop_columns(["path"] * (form == "table" and "path" in own.column_names)) for own in tables),
+            Format(form),
+        )
 
 
-@app.command(epilog="Example: `orderwood evaluate stages.model second-cohort.csv --allow-missing`")
-@with_options(Matching, Reading, Resources)
+@app.command(
+    epilog="Examples: `orderwood evaluate stages.model second-cohort.csv --allow-missing`, "
+    "`orderwood evaluate --predictions ours.tsv theirs.tsv --hierarchy go-basic.obo --annotations truth.tsv`"
+)
+@with_options(ScoreSettings, Matching, Reading, Resources)
 def evaluate(
-    model: ModelArgument,
-    data: DataArgument,
+    words: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="MODEL DATA | FILE...",
+            help="A file from `orderwood fit`, and labelled samples. With --predictions, files of ID, term and score.",
+        ),
+    ],
+    predictions: Annotated[bool, typer.Option("--predictions", help="Score and compare such files.")] = False,
     trust: TrustOption = None,
     form: FormatOption = Format.TABLE,
     **options: Any,
 ) -> None:
-    """Score a model on labelled samples that it was not trained on, with intervals."""
-    print_result(orderwood.evaluate(model, data, trusted=trust or (), **options), form)
+    """Score a model on labelled samples that it was not trained on, or other tools' predictions, with intervals."""
+    if not predictions and len(words) != 2:
+        raise InputError("Give a MODEL and DATA, or else --predictions and files.")
+    given: dict[str, Any] = {"predictions": words} if predictions else {"model": words[0], "data": words[1]}
+    print_result(orderwood.evaluate(**given, trusted=trust or (), **options), form)

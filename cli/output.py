@@ -1,13 +1,13 @@
 """Print results on standard output and notices on standard error."""
 
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import orderwood
 from orderwood.cli.options import Format
 from orderwood.errors import printable
-from orderwood.terminal import aligned, aligned_table
+from orderwood.terminal import aligned, rows_of
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -26,12 +26,21 @@ def notice(text: str) -> None:
 
 def print_table(table: "pa.Table", form: Format = Format.TABLE, *, digits: int = 3) -> None:
     """As CSV or JSON, whole and exact; as aligned text, rounded, and cut (with a notice) at `MOST_ROWS`."""
+    print_parts([table], form, digits=digits)
+
+
+def print_parts(parts: Iterable["pa.Table"], form: Format, *, digits: int = 3) -> None:
+    """The same for a table that comes in parts, of which one at a time is held."""
     if form is not Format.TABLE:
-        (orderwood.write_csv if form is Format.CSV else orderwood.write_json)(table, sys.stdout)
+        (orderwood.write_csv if form is Format.CSV else orderwood.write_json)(parts, sys.stdout)
         return
-    say(aligned_table(table.slice(0, MOST_ROWS), digits))
-    if table.num_rows > MOST_ROWS:
-        notice(f"These are the first {MOST_ROWS:,} of {table.num_rows:,} rows; --format csv prints all.")
+    header, rows, total = [], list[Any](), 0
+    for part in parts:
+        header, total = part.column_names, total + part.num_rows
+        rows += rows_of(part.slice(0, MOST_ROWS - len(rows)))
+    say(aligned(header, rows, digits=digits))
+    if total > MOST_ROWS:
+        notice(f"These are the first {MOST_ROWS:,} of {total:,} rows; --format csv prints all.")
 
 
 def print_rows(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:

@@ -41,7 +41,7 @@ def show(run: RunArgument = "last", store: StoreOption = None, form: FormatOptio
     say(f"Started:  {cell(record['started_at'])} UTC")
     say(f"Data:     {record['source'] or record['dataset']}, digest {record['data_digest']}")
     say(f"Versions: {', '.join(f'{name} {number}' for name, number in versions.items())}")
-    if "(" in result.settings.get("classifier", ""):
+    if result.has_objects:
         say("Its classifier was a Python object: give --classifier an import path for it, or repeat it from Python.")
     say(f"Repeat:   {result.command}")
 

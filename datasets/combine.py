@@ -121,4 +121,5 @@ def _united(name: str, parts: list[Annotations]) -> Annotations:
     same = all(part.hierarchy == hierarchy for part in parts)
     label_sets = LabelSets.from_rows(rows, len(hierarchy)) if same else hierarchy.close(rows)
     named = tuple(titles.get(own, own) for own in hierarchy.names) if titles else None
-    return Annotations(hierarchy, label_sets, named, frozenset().union(*(part.roots for part in parts)))
+    tops = {top: namespace for part in parts for top, namespace in part.tops.items()}
+    return Annotations(hierarchy, label_sets, named, frozenset().union(*(part.roots for part in parts)), tops)

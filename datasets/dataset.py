@@ -1,34 +1,55 @@
 """A typed data set, whatever file or table it came from."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
 
 from orderwood.datasets.schema.schema import Schema
-from orderwood.hierarchy.dag import Hierarchy, LabelSets
+from orderwood.hierarchy.dag import Hierarchy, LabelSets, Namespaces
 from orderwood.matrices.forms import Matrix
 
 # Known by name, since ARFF files and edge lists do not say that they hold an ontology.
-_GO_ROOTS = frozenset(f"GO{mark}{number}" for mark in ("", ":", "_") for number in ("0003674", "0005575", "0008150"))
+_GO = {"0003674": "molecular_function", "0005575": "cellular_component", "0008150": "biological_process"}
+_GO_ROOTS = {f"GO{mark}{number}": namespace for mark in ("", ":", "_") for number, namespace in _GO.items()}
 
 
 @dataclass(frozen=True, eq=False)
 class Annotations:
     """Each example's labels in a hierarchy, closed under ancestors.
 
-    `titles` gives readable names by label. `roots` names those of an ontology, which say nothing about an example.
+    `titles` gives readable names by label. `roots` names those of an ontology, which say nothing about an example, and
+    `tops` gives the namespace of each of its terms that has no parent.
     """
 
     hierarchy: Hierarchy
     label_sets: LabelSets
     titles: tuple[str, ...] | None = None
     roots: frozenset[str] = frozenset()
+    tops: Mapping[str, str] = field(default_factory=dict)
 
-    def trivial(self, truth: NDArray[np.bool_]) -> NDArray[np.bool_]:
-        """The labels that take no skill: roots, and those that every example of `truth` has."""
-        names = self.hierarchy.names
-        return np.asarray(truth.all(axis=0) | np.array([name in self.roots or name in _GO_ROOTS for name in names]))
+    @cached_property
+    def namespaces(self) -> Namespaces:
+        return Namespaces.of(self.hierarchy, {**_GO_ROOTS, **self.tops})
+
+    @property
+    def is_root(self) -> NDArray[np.bool_]:
+        return np.array([name in self.roots or name in _GO_ROOTS for name in self.hierarchy.names])
+
+    @property
+    def trivial(self) -> NDArray[np.bool_]:
+        """The labels that take no skill: roots, and those that every example has, of those known in their namespace."""
+        return np.asarray(self.is_root | (self.namespaces.frequencies(self.label_sets) == 1))
+
+    def only(self, labels: NDArray[np.bool_]) -> "Annotations":
+        """Only some labels, among which are all their ancestors."""
+        titles = self.titles and tuple(compress(self.titles, labels))
+        return replace(
+            self, hierarchy=self.hierarchy.only(labels), label_sets=self.label_sets.only(labels), titles=titles
+        )
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,7 +14,7 @@ from orderwood.datasets.catalogue import download
 from orderwood.datasets.catalogue.entries import BUNDLED, BUNDLED_LABELS, catalogue
 from orderwood.datasets.cells import Text
 from orderwood.datasets.dataset import Annotations, Dataset
-from orderwood.datasets.formats import anndata, choose, files, memory, samples
+from orderwood.datasets.formats import anndata, choose, embeddings, files, memory, samples
 from orderwood.datasets.labels import given
 from orderwood.datasets.labels.from_table import read_labels
 from orderwood.datasets.reading import Reading, Task
@@ -92,6 +92,8 @@ def load(
             f"{table.name} has layers ({some(table.layers)}), and the model is too old to say which it was fitted on. "
             "Give --layer NAME, or --layer X."
         )
+    if reading.ids is not None:
+        table = embeddings.read_ids(table, reading.ids)
     if reading.samples is not None:
         table, reading = samples.join(table, choose.read_sheet(reading.samples), reading, features or ())
     if features is not None and allow_missing:

@@ -31,6 +31,7 @@ class Reading(Options):
     feature: Annotated[Sequence[str], _column("A feature that looks like an ID, a group or a label.")] = ()
     nominal: Annotated[Sequence[str], _column("A feature whose cells name categories, even as numbers.")] = ()
     samples: Annotated[File, _file("A sample sheet, joined to the data by ID.")] = None
+    ids: Annotated[File, _file("The samples' IDs, one to a line, for a matrix that has none.")] = None
     sheet: Annotated[str | None, Option("The worksheet of a workbook.", "NAME")] = None
     layer: Annotated[str | None, Option("An AnnData's layer, or key of obsm, to read in place of X.", "NAME")] = None
     header: Annotated[bool | None, Option("Whether the first row names the columns, if that is left open.")] = None

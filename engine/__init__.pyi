@@ -13,6 +13,8 @@ from .experiments.comparing.compare import compare as compare
 from .experiments.comparing.result import Comparison as Comparison
 from .experiments.comparing.settings import CompareSettings as CompareSettings
 from .experiments.comparing.settings import FitSettings as FitSettings
+from .experiments.comparing.settings import RankBy as RankBy
+from .experiments.comparing.settings import ScoreSettings as ScoreSettings
 from .experiments.core.run import Run as Run
 from .experiments.core.run import register_kind as register_kind
 from .experiments.core.session import Session as Session
@@ -34,11 +36,14 @@ from .experiments.models.cascade import fit_cascade as fit_cascade
 from .experiments.models.hierarchy import HierarchyModel as HierarchyModel
 from .experiments.models.hierarchy import fit as fit
 from .experiments.models.loading import load_model as load_model
+from .experiments.models.tables import write_cafa as write_cafa
 from .experiments.permutation.permute import permute as permute
 from .experiments.permutation.result import PermutationTest as PermutationTest
 from .experiments.permutation.settings import PermuteSettings as PermuteSettings
 from .experiments.positions.positions import positions as positions
 from .experiments.positions.result import Positions as Positions
+from .experiments.ranking.rank import rank as rank
+from .experiments.ranking.result import Ranking as Ranking
 from .experiments.records import compact as compact
 from .experiments.records import delete as delete
 from .experiments.records import export as export

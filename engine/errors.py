@@ -15,6 +15,10 @@ class InputError(OrderwoodError, ValueError):
     """The input or a setting is wrong. The message says what, where, and what to do. Exit status 2."""
 
 
+class Refusal(Exception):
+    """A sound model file that is not for this reader, as opposed to a damaged one."""
+
+
 def whole_number(option: str, value: object, least: int, most: int | None = None) -> int:
     """A setting as Python's own integer, since equal settings must give equal memo keys and seeds."""
     if isinstance(value, Integral) and not isinstance(value, bool) and least <= int(value) <= (most or int(value)):

@@ -47,7 +47,7 @@ class Option:
 
     def checked(self, value: Any) -> Any:
         if isinstance(self.default, tuple):
-            several = isinstance(value, Iterable) and not isinstance(value, str)
+            several = isinstance(value, Iterable) and not isinstance(value, str) and not hasattr(value, "fit")
             return tuple(value if several else () if value is None else [value]) or self.default
         if value is None and self.default is None:
             return None

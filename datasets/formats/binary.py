@@ -19,7 +19,7 @@ _MATRIX_KEYS = ("x", "data", "features", "values")
 _NAME_KEYS = ("feature_names", "features", "genes", "columns", "var_names")
 _LABEL_KEYS = ("y", "labels", "label", "target", "classes")
 _SPARSE_KEYS = ("format", "shape", "data", "indices", "indptr", "row", "col", "coords", "offsets", "_is_array")
-_ID_KEYS = ("ids", "id", "sample_ids", "samples", "obs_names")
+_ID_KEYS = ("ids", "id", "sample_ids", "samples", "obs_names", "proteins", "protein_ids", "accessions")
 
 
 def worksheet(path: Path, wanted: str | None) -> tuple[str, bytes]:
@@ -70,6 +70,11 @@ def read_numpy(path: Path) -> Table:
 
             arrays = {key: own for key, own in arrays.items() if key not in _SPARSE_KEYS}
             arrays["x"] = sparse.load_npz(files.source(path))
+    return named_arrays(path, arrays)
+
+
+def named_arrays(path: Path, arrays: dict[str, Any]) -> Table:
+    """One matrix, with arrays that label or name its rows and its columns."""
     matrices = [key for key, array in arrays.items() if array.ndim == 2]
     chosen = [key for key in _MATRIX_KEYS if key in matrices][:1] or matrices
     if len(chosen) != 1:

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from orderwood.datasets.formats import anndata, arff, binary, declared, files, gct, geo, mulan, tenx
+from orderwood.datasets.formats import anndata, arff, binary, declared, embeddings, files, gct, geo, mulan, tenx
 from orderwood.datasets.formats.delimited import read_delimited
 from orderwood.datasets.reading import Reading
 from orderwood.datasets.table import Table
@@ -22,9 +22,12 @@ def read_table(path: Path, reading: Reading, all_text: bool = False) -> Table:
     if ending in anndata.ENDINGS:
         check_options(reading, f"{path.name} is an AnnData file", "layer")
         return anndata.read_file(path, reading.layer)
-    if path.is_dir() or ending in (".mtx", ".h5"):
+    if path.is_dir() or ending == ".mtx":
         check_options(reading, f"{path.name} holds 10x counts")
-        return tenx.read_hdf5(path) if ending == ".h5" else tenx.read_market(path)
+        return tenx.read_market(path)
+    if ending in embeddings.ENDINGS:
+        check_options(reading, f"{path.name} is an HDF5 file")
+        return embeddings.read_hdf5(path)
     if ending in (".parquet", ".pq", ".npz", ".npy"):
         check_options(reading, f"{path.name} is a {ending} file")
         return binary.read_numpy(path) if ending.startswith(".np") else binary.read_parquet(path, reading)

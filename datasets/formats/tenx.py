@@ -36,25 +36,23 @@ def read_market(path: Path) -> Table:
     return _table(path.name, counts, [row[0] for row in barcodes], names, kinds)
 
 
-def read_hdf5(path: Path) -> Table:
-    """From version 3 the group is ``matrix``; before, it is named after the genome."""
+def read_hdf5(path: Path, file: Any) -> Table:
+    """Of an open h5py file. From version 3 the group is ``matrix``; before, it is named after the genome."""
     from scipy import sparse
 
-    h5py = files.extra("h5py", "h5ad", "Reading an HDF5 file")
-    with files.foreign(path, "HDF5 from 10x"), h5py.File(files.source(path), "r") as file:
-        groups = [own for own in file.values() if isinstance(own, h5py.Group) and {"barcodes", "indptr"} <= {*own}]
-        if len(groups) != 1:
-            raise InputError(
-                f"{path.name} is an HDF5 file with {counted(len(groups), '10x table')} of counts. Give Cell Ranger's "
-                "feature_bc_matrix.h5, or save the values as .h5ad."
-            )
-        [group] = groups
-        limits.check_memory(path.name, len(group["data"]), 1, _BYTES_PER_ENTRY // 2)
-        counts = sparse.csc_array(tuple(group[part][:] for part in ("data", "indices", "indptr")), group["shape"][:])
-        barcodes, names, kinds = (
-            [spell(cell) for cell in group[part][:]] if part in group else []
-            for part in ("barcodes", "features/name" if "features" in group else "gene_names", "features/feature_type")
+    groups = [own for own in file.values() if hasattr(own, "keys") and {"barcodes", "indptr"} <= {*own}]
+    if len(groups) != 1:
+        raise InputError(
+            f"{path.name} is an HDF5 file with {counted(len(groups), '10x table')} of counts. Give Cell Ranger's "
+            "feature_bc_matrix.h5, or save the values as .h5ad."
         )
+    [group] = groups
+    limits.check_memory(path.name, len(group["data"]), 1, _BYTES_PER_ENTRY // 2)
+    counts = sparse.csc_array(tuple(group[part][:] for part in ("data", "indices", "indptr")), group["shape"][:])
+    barcodes, names, kinds = (
+        [spell(cell) for cell in group[part][:]] if part in group else []
+        for part in ("barcodes", "features/name" if "features" in group else "gene_names", "features/feature_type")
+    )
     return _table(path.name, counts, barcodes, names, kinds or [_GENES] * len(names))
 
 

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -12,7 +11,7 @@ from orderwood.datasets.cells import MISSING
 from orderwood.datasets.dataset import Annotations
 from orderwood.datasets.labels.ontology import ROOT_NAME, Ontology, build, path_edges, path_steps
 from orderwood.errors import InputError, counted, quoted, some
-from orderwood.hierarchy.dag import ROOT, Hierarchy, LabelSets
+from orderwood.hierarchy.dag import Hierarchy
 
 # A label as it was written: a name or path in text, or the steps of a path.
 Written = str | tuple[str, ...]
@@ -60,31 +59,19 @@ def attach(
         set_aside.append(f"{uses} to {counted(len(own), f'{reason} term')} ({some(list(map(_text, own)), 3)})")
     label_sets = hierarchy.close([[found for label in row for found in meanings[label] or ()] for row in rows])
     titles = tuple(ontology.titles.get(own, own) for own in hierarchy.names) if ontology.titles else None
-    return Annotations(hierarchy, label_sets, titles, ontology.roots), [*ontology.set_aside, *set_aside]
+    return Annotations(hierarchy, label_sets, titles, ontology.roots, ontology.tops), [*ontology.set_aside, *set_aside]
 
 
 def without_rare(annotations: Annotations, least: int) -> tuple[Annotations, list[str]]:
     """Only the labels with at least `least` examples, which includes their ancestors, and what that set aside."""
-    hierarchy, label_sets = annotations.hierarchy, annotations.label_sets
-    examples = np.bincount(label_sets.labels, minlength=len(hierarchy))
+    examples = annotations.label_sets.counts()
     keep = examples >= least
     if keep.all():
         return annotations, []
     if examples.any() and not keep.any():
         raise InputError(f"No label has {least:,} examples; the most is {examples.max():,}. Lower --min-examples.")
-    position = np.append(np.cumsum(keep) - 1, ROOT)
-    labels = np.flatnonzero(keep).tolist()
-    smaller = Hierarchy(
-        tuple(hierarchy.names[label] for label in labels),
-        tuple(tuple(position[list(hierarchy.parents[label])].tolist()) for label in labels),
-    )
-    stays = keep[label_sets.labels]
-    starts = np.append(0, np.cumsum(stays))[label_sets.starts]
-    label_sets = LabelSets(starts, position[label_sets.labels[stays]].astype(np.int32), len(labels))
-    titles = annotations.titles and tuple(annotations.titles[label] for label in labels)
     lack = "no example" if least == 1 else f"fewer than {least:,} examples"
-    fewer = replace(annotations, hierarchy=smaller, label_sets=label_sets, titles=titles)
-    return fewer, [f"{counted(len(keep) - len(labels), 'label')} with {lack}"]
+    return annotations.only(keep), [f"{counted(int(np.sum(~keep)), 'label')} with {lack}"]
 
 
 def _text(label: Written) -> str:

@@ -20,17 +20,7 @@ def read_annotations(
     ids = table.text(id_column).strings().tolist()
     if repeated := [name for name, times in Counter(ids).items() if times > 1 and name]:
         raise InputError(f"{table.name}: repeated IDs: {some(repeated)}. Give each example an ID of its own.")
-    content = b"" if files.suffix(path) in choose.BINARY else files.read_text(path)
-    kind = declared.format_of(path, content) or go_annotations.format_by_rows(content)
-    if kind in (declared.GAF, declared.GPAD, declared.GENE2GO):
-        if reading.hierarchy is None:
-            raise InputError(
-                f"{path.name} names ontology terms. Give the ontology, such as go-basic.obo, to --hierarchy."
-            )
-        labels, set_aside = go_annotations.read_terms(path.name, content, kind, set(ids), reading.evidence)
-    else:
-        reading.refuse(["evidence"], f"{path.name} is no GAF, GPAD or gene2go file")
-        labels, set_aside = _pairs(choose.read_sheet(path, header=False), set(ids), known)
+    labels, set_aside = labels_by_id(reading, set(ids), known)
     absent = sorted(labels.keys() - set(ids))
     if len(absent) == len(labels):
         raise InputError(
@@ -40,6 +30,21 @@ def read_annotations(
     if absent:
         set_aside.append(f"{counted(len(absent), 'annotated ID')} not in {table.name} ({some(absent, 3)})")
     return [sorted(labels.get(name, ())) for name in ids], set_aside
+
+
+def labels_by_id(reading: Reading, ids: set[str], known: set[str | None]) -> tuple[dict[str, set[str]], list[str]]:
+    """Those of the whole file. The `ids` and the `known` labels tell which columns are meant."""
+    path = files.existing(str(reading.annotations))
+    content = b"" if files.suffix(path) in choose.BINARY else files.read_text(path)
+    kind = declared.format_of(path, content) or go_annotations.format_by_rows(content)
+    if kind in (declared.GAF, declared.GPAD, declared.GENE2GO):
+        if reading.hierarchy is None:
+            raise InputError(
+                f"{path.name} names ontology terms. Give the ontology, such as go-basic.obo, to --hierarchy."
+            )
+        return go_annotations.read_terms(path.name, content, kind, ids, reading.evidence)
+    reading.refuse(["evidence"], f"{path.name} is no GAF, GPAD or gene2go file")
+    return _pairs(choose.read_sheet(path, header=False), ids, known)
 
 
 def _pairs(table: Table, ids: set[str], known: set[str | None]) -> tuple[dict[str, set[str]], list[str]]:

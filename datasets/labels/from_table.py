@@ -99,7 +99,11 @@ def _annotate(
 def _ontology(table: Table, reading: Reading) -> Ontology | None:
     if reading.hierarchy is None or (table.ontology is not None and mulan.is_label_file(reading.hierarchy)):
         return table.ontology
-    path = files.existing(reading.hierarchy)
+    return read_ontology(reading)
+
+
+def read_ontology(reading: Reading) -> Ontology:
+    path = files.existing(str(reading.hierarchy))
     content = b"" if files.suffix(path) in choose.BINARY else files.read_text(path)
     if declared.format_of(path, content) == declared.OBO:
         return read_obo(path.name, content, reading.namespace)

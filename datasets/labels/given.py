@@ -184,7 +184,7 @@ def _by_place(found: Annotations, hierarchy: Hierarchy, has_order: bool) -> Anno
         )
     if len(found.hierarchy) != len(hierarchy):
         raise InputError(f"y has {len(found.hierarchy)} columns. Give one for each of the {len(hierarchy)} labels.")
-    return Annotations(hierarchy, LabelSets.from_dense(hierarchy.lift(found.label_sets.dense())))
+    return Annotations(hierarchy, hierarchy.close(found.label_sets))
 
 
 def _edges_of(hierarchy: Hierarchy) -> list[tuple[str | None, str]]:

@@ -58,6 +58,7 @@ def read_obo(name: str, content: bytes, namespace: str | None) -> Ontology:
         {key: own for key, own in aliases.items() if own},
         left_out,
         roots=frozenset(tops & {parent for parent, _ in edges}),
+        tops={key: space for parent, key in edges if parent is None and (space := spaces[key])},
         set_aside=(f"{counted(dropped.total(), 'edge')} of {name} ({counts})",) if dropped else (),
     )
 

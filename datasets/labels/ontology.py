@@ -28,6 +28,8 @@ class Ontology:
         Names that the file knows but that are no labels here, each with the reason.
     roots, set_aside
         The terms at the top of an ontology, and what its reader left out.
+    tops
+        The namespace of each term that has no parent.
     direction
         Which end of an edge is the parent: `known` from the format, `stated` by someone who may err, or `open`.
     declared
@@ -41,6 +43,7 @@ class Ontology:
     left_out: Mapping[str, str] = field(default_factory=dict)
     declared: bool = False
     roots: frozenset[str] = frozenset()
+    tops: Mapping[str, str] = field(default_factory=dict)
     set_aside: tuple[str, ...] = ()
     direction: Literal["known", "stated", "open"] = "known"
 

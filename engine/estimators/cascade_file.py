@@ -1,14 +1,12 @@
 """A trained cascade in a model file: our SVM as arrays, and scikit-learn classifiers through skops."""
 
-import shlex
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from orderwood.errors import InputError
-from orderwood.estimators.model_file import Refusal
+from orderwood.classifiers import saving
 from orderwood.ordinal.classifiers.steps import EstimatorStep, LinearStep, Preparation, Step, TrainedCascade
 from orderwood.ordinal.svm.standardise import Standardiser
 
@@ -25,7 +23,7 @@ def contents(cascade: TrainedCascade) -> tuple[dict[str, Any], Arrays]:
     header |= {"scale": steps[0].preparation.scale, "keeps_missing": steps[0].preparation.keeps_missing}
     return header, {
         "standardisers": np.array([step.preparation.standardiser for step in steps]),
-        "skops": np.frombuffer(_dumped([step.estimator for step in steps]), np.uint8),
+        saving.ARRAY: saving.dumped([step.estimator for step in steps], type(steps[0].estimator).__name__),
     }
 
 
@@ -45,53 +43,11 @@ def from_contents(header: Mapping[str, Any], arrays: Arrays, features: int, trus
 
 def _steps(header: Mapping[str, Any], arrays: Arrays, count: int, features: int, trusted: Sequence[str]) -> list[Step]:
     standardisers = [Standardiser(*own) for own in _numbers(arrays["standardisers"], count, 2, features)]
-    if "skops" not in arrays:
+    if saving.ARRAY not in arrays:
         return list(map(LinearStep, standardisers, _numbers(arrays["models"], count, features + 1)))
-    if unasked := sorted(set(untrusted_types(arrays)) - set(trusted)):
-        raise Refusal(
-            "This model holds types that could run code, so it was not loaded. If you trust whoever made the file, "
-            f"add {trust_options(unasked)} (from Python, `trusted`)."
-        )
-    estimators = _loaded(arrays["skops"].tobytes(), trusted)
+    estimators = saving.loaded(arrays, trusted)
     preparations = [Preparation(own, bool(header["scale"]), bool(header["keeps_missing"])) for own in standardisers]
     return [EstimatorStep(*step) for step in zip(preparations, estimators, strict=True)]
-
-
-def untrusted_types(arrays: Arrays) -> list[str]:
-    """The types that skops loads only when asked to."""
-    if "skops" not in arrays:
-        return []
-    import skops.io
-
-    return list(skops.io.get_untrusted_types(data=arrays["skops"].tobytes()))
-
-
-def trust_options(types: Sequence[str]) -> str:
-    return shlex.join(word for name in types for word in ("--trust", name))
-
-
-def _dumped(estimators: list[Any]) -> bytes:
-    """Read back at once, since skops writes a lambda or a local class by a name that leads nowhere."""
-    import skops.io
-
-    try:
-        dumped: bytes = skops.io.dumps(estimators)
-        _loaded(dumped, skops.io.get_untrusted_types(data=dumped))
-    except Exception as error:
-        raise InputError(
-            f"skops cannot save this {type(estimators[0]).__name__} ({error}). Build it from classes and functions "
-            "that can be imported by name."
-        ) from None
-    return dumped
-
-
-def _loaded(dumped: bytes, trusted: Sequence[str]) -> Any:
-    import skops.io
-
-    try:
-        return skops.io.loads(dumped, trusted=list(trusted))
-    except (ImportError, AttributeError) as error:
-        raise Refusal(f"This model needs code that cannot be imported here: {error}.") from None
 
 
 def _numbers(array: NDArray[Any], *shape: int) -> NDArray[np.float64]:

@@ -1,6 +1,7 @@
-"""scikit-learn classifiers: a forest of predictive clustering trees, and the five hierarchical algorithms."""
+"""scikit-learn classifiers: a forest of predictive clustering trees, and the hierarchical algorithms."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from numbers import Integral, Real
 from typing import Any, Self
@@ -14,6 +15,7 @@ from sklearn.utils import Tags, check_array, check_consistent_length, check_rand
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
+from threadpoolctl import threadpool_limits
 
 from orderwood.datasets.cells import Text
 from orderwood.datasets.dataset import Annotations
@@ -21,19 +23,23 @@ from orderwood.datasets.labels.given import are_paths, names_in, read_given, rea
 from orderwood.errors import InputError
 from orderwood.hierarchy.dag import ROOT, Edges, Hierarchy, LabelSets
 from orderwood.hierarchy.forest.settings import ForestSettings
-from orderwood.hierarchy.learners.decompositions import DEFAULT_ALGORITHM, Task
+from orderwood.hierarchy.learners.classifiers import learners_of
+from orderwood.hierarchy.learners.decompositions import DEFAULT_ALGORITHM, FOREST, Task
 from orderwood.hierarchy.learners.plan import Plan
-from orderwood.hierarchy.learners.protocol import Problem, learner_named
-from orderwood.hierarchy.measures.scores import Curve
+from orderwood.hierarchy.learners.protocol import Learner, Problem, learner_named
+from orderwood.hierarchy.measures.curves import Curve
+from orderwood.hierarchy.paths import Paths
+from orderwood.matrices.forms import stored
 
 _FEATURES = {"accept_sparse": "csr", "dtype": [np.float64, np.float32], "ensure_all_finite": "allow-nan"}
 
 
-def _indicator(y: Any) -> NDArray[np.bool_]:
-    matrix = np.asarray(y.toarray() if sparse.issparse(y) else y)
-    if matrix.ndim != 2 or not np.all((matrix == 0) | (matrix == 1)):
+def _label_sets(y: Any) -> LabelSets:
+    matrix = y.tocsr() if sparse.issparse(y) else np.asarray(y)
+    if matrix.ndim != 2 or not np.all((stored(matrix) == 0) | (stored(matrix) == 1)):
         raise InputError("y must be a matrix of 0 and 1 with a column for each label, or hold the labels' names.")
-    return np.asfortranarray(matrix == 1)
+    examples, labels = (matrix == 1).nonzero()
+    return LabelSets.from_cells(examples, labels, matrix.shape)
 
 
 def _label_classes(labels: int) -> NDArray[np.int64]:
@@ -63,7 +69,7 @@ class _ForestClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     random_state: int | np.random.RandomState | None = 0
     n_jobs: int | None = None
 
-    def _task(self, y: Any) -> tuple[str, Task]:
+    def _task(self, y: Any) -> tuple[Learner, Task]:
         """The algorithm and its task. Sets `classes_` and `multilabel_`."""
         raise NotImplementedError
 
@@ -75,13 +81,13 @@ class _ForestClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         y = y if sparse.issparse(y) else np.asarray(y)
         self.multilabel_ = y.ndim == 2 and y.shape[1] > 1
         if self.multilabel_:
-            truth = _indicator(y)
+            truth = _label_sets(y)
             self.classes_ = _label_classes(truth.shape[1])
         else:
             y = check_array(column_or_1d(y, warn=True), dtype=None, ensure_2d=False, input_name="y")
             check_classification_targets(y)
             self.classes_, codes = np.unique(y, return_inverse=True)
-            truth = np.equal.outer(np.arange(len(self.classes_)), codes).T
+            truth = LabelSets(np.arange(len(codes) + 1), codes.astype(np.int32), len(self.classes_))
         width = truth.shape[1]
         return Task(Hierarchy(tuple(map(str, range(width))), ((ROOT,),) * width), truth, (1.0,) * width)
 
@@ -109,30 +115,34 @@ class _ForestClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             raise InputError(f"categorical_features must be column numbers from 0 to {self.n_features_in_ - 1}.")
         return given
 
-    def fit(self, X: ArrayLike, y: Any, sample_weight: ArrayLike | None = None) -> Self:
-        """Grow the forests. `X` is dense or sparse, and NaN is a missing value."""
+    def fit(
+        self, X: ArrayLike, y: Any, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None
+    ) -> Self:
+        """`X` is dense or sparse, and NaN is a missing value. Whatever is tuned keeps `groups` whole."""
         if y is None:
             raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
         values = validate_data(self, X, **_FEATURES)
-        algorithm, task = self._task(y)
-        check_consistent_length(values, task.truth)
-        weights = None
+        learner, task = self._task(y)
+        check_consistent_length(values, task.label_sets.sizes, groups)
+        weights, groups = None, None if groups is None else np.asarray(groups)
         if sample_weight is not None:
             weights = _check_sample_weight(sample_weight, values, dtype=np.float64, ensure_non_negative=True)
             if not (kept := weights > 0).any():
                 raise InputError("All sample weights are zero. Give some example a weight above zero.")
-            values, weights = values[kept], weights[kept]
-            task = replace(task, truth=np.asfortranarray(task.truth[kept]))
+            values, weights, groups = values[kept], weights[kept], None if groups is None else groups[kept]
+            task = replace(task, label_sets=task.label_sets.take(kept))
         state = self.random_state
         seed = int(state) if isinstance(state, Integral) else int(check_random_state(state).randint(2**31 - 1))
-        problem = Problem(values, self._nominal(), task, self._settings(), seed, sample_weight=weights)
-        self.fitted_ = Plan(problem, [learner_named(algorithm)]).fit(self._in_threads)
+        problem = Problem(values, self._nominal(), task, self._settings(), seed, sample_weight=weights, groups=groups)
+        self.fitted_ = Plan(problem, [learner]).fit(self._in_threads)
         self.most_specific_ = np.array(task.most_specific, np.int64)
         return self
 
     def _in_threads(self, job: Any, batches: Sequence[Any]) -> Iterable[tuple[Any, Any]]:
         job.warm_up()
-        return zip(batches, Parallel(self.n_jobs, prefer="threads")(map(delayed(job.run), batches)), strict=True)
+        # With one thread each, the result is the same on any number of cores. Forests use no library that has threads.
+        with threadpool_limits(1) if job.learners[0].uses_groups else nullcontext():
+            return zip(batches, Parallel(self.n_jobs, prefer="threads")(map(delayed(job.run), batches)), strict=True)
 
     def predict_proba(self, X: ArrayLike) -> NDArray[np.float64]:
         """The confidence in each class or label, examples by labels. A row's answer does not depend on the others."""
@@ -151,7 +161,7 @@ class _ForestClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return np.asarray(self.classes_[confidences.argmax(axis=1)])
 
     def _annotations(self, y: Any) -> Annotations:
-        return Annotations(self.fitted_.hierarchy, LabelSets.from_dense(_indicator(y)))
+        return Annotations(self.fitted_.hierarchy, _label_sets(y))
 
     def score(self, X: ArrayLike, y: Any, sample_weight: ArrayLike | None = None) -> float:
         """Accuracy for classes; for label sets, pooled average precision over the most specific labels.
@@ -166,19 +176,21 @@ class _ForestClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         truth = annotations.label_sets.dense()
         if truth.shape != confidences.shape:
             raise InputError(f"y has the shape {truth.shape}, but the predictions have {confidences.shape}.")
-        specific = {*self.most_specific_.tolist(), *self.fitted_.hierarchy.most_specific(truth)}
-        scored = sorted(specific - set(np.flatnonzero(annotations.trivial(truth)).tolist()) or specific)
-        truth, confidences = truth[:, scored], confidences[:, scored]
+        sets, namespaces = annotations.label_sets, annotations.namespaces
+        specific = annotations.hierarchy.path_ends(sets).counts() > 0
+        specific[self.most_specific_] = True
+        scored = informative if (informative := specific & ~annotations.trivial).any() else specific
+        cells = namespaces.known(sets)[:, namespaces.of_label] & scored
         if sample_weight is None:
-            return Curve.of(confidences, truth).average_precision
-        weights = np.repeat(_check_sample_weight(sample_weight, truth), len(scored))
-        return float(average_precision_score(truth.ravel(), confidences.ravel(), sample_weight=weights))
+            return Curve.of(confidences[cells], truth[cells]).average_precision
+        weights = np.repeat(_check_sample_weight(sample_weight, truth), cells.sum(axis=1))
+        return float(average_precision_score(truth[cells], confidences[cells], sample_weight=weights))
 
     @property
     def feature_importances_(self) -> NDArray[np.float64]:
         """Each feature's share of the fall in the label-weighted sum of squares."""
         check_is_fitted(self, "fitted_")
-        if (shares := self.fitted_.learner.importances(self.fitted_.model)) is None:
+        if (shares := self.fitted_.importances()) is None:
             raise AttributeError(f"{self.fitted_.learner.name} has no feature importances.")
         return shares
 
@@ -223,14 +235,14 @@ class PCTForestClassifier(_ForestClassifier):
     n_estimators: int = ForestSettings.trees
     label_weights: ArrayLike | None = field(default=None, kw_only=True)
 
-    def _task(self, y: Any) -> tuple[str, Task]:
-        task = self._flat_task(y)
+    def _task(self, y: Any) -> tuple[Learner, Task]:
+        learner, task = learner_named("baseline"), self._flat_task(y)
         if self.label_weights is None:
-            return "baseline", task
+            return learner, task
         weights = np.asarray(self.label_weights, np.float64)
         if weights.shape != (len(task.weights),) or not np.all(np.isfinite(weights) & (weights > 0)):
             raise InputError(f"label_weights must be {len(task.weights)} numbers above 0, one for each label.")
-        return "baseline", replace(task, weights=tuple(weights.tolist()))
+        return learner, replace(task, weights=tuple(weights.tolist()))
 
 
 @dataclass(eq=False, repr=False)
@@ -247,8 +259,10 @@ class HierarchicalClassifier(_ForestClassifier):
         A `Hierarchy`, (parent, child) pairs, a ``{parent: children}`` dict or a networkx graph. Without one, the paths
         in `y` make it; if there are none, `y` holds classes or unrelated labels.
     algorithm
-        ``"baseline"``, ``"child-vs-parent"``, ``"label-specialization"``, ``"labels-without-hierarchy"`` or
-        ``"label-vs-rest"``.
+        One of the decompositions ``"baseline"``, ``"child-vs-parent"``, ``"label-specialization"``,
+        ``"labels-without-hierarchy"`` and ``"label-vs-rest"``; or ``"network"``, ``"kernel-ridge"`` or ``"blend"``.
+    classifier
+        What a decomposition trains in the forests' place: a scikit-learn classifier, or a name such as ``"knn"``.
     weight_base
         In the baseline, a top label weighs 1, and any other this much times the mean of its parents.
     n_estimators, max_features, min_samples_leaf, max_depth, random_thresholds, categorical_features
@@ -273,17 +287,25 @@ class HierarchicalClassifier(_ForestClassifier):
     hierarchy: Hierarchy | Edges | None = None
     algorithm: str = DEFAULT_ALGORITHM
     weight_base: float = field(default=ForestSettings.weight_base, kw_only=True)
+    classifier: Any = field(default=FOREST, kw_only=True)
 
-    def _task(self, y: Any) -> tuple[str, Task]:
+    def predict_path(self, X: ArrayLike, threshold: float = 0.0) -> NDArray[np.int64]:
+        """One best path for each example, as a 0/1 matrix. It stops at the last label that reaches `threshold`."""
+        confidences, hierarchy = self.predict_proba(X), self.fitted_.hierarchy
+        ends = Paths(hierarchy, self.most_specific_.tolist()).best(confidences, threshold)
+        return hierarchy.close([[end] * (end != ROOT) for end in ends.tolist()]).dense(np.int64, "C")
+
+    def _task(self, y: Any) -> tuple[Learner, Task]:
+        [learner] = learners_of([self.algorithm], [self.classifier], None)
         base = ForestSettings(weight_base=self.weight_base).weight_base
         if self.hierarchy is None and _holds_classes(y):
             task = self._flat_task(y)
             self.labels_ = np.arange(len(task.hierarchy)) if self.multilabel_ else self.classes_
-            return self.algorithm, task
+            return learner, task
         found = read_targets(y, self.hierarchy)
         hierarchy = found.hierarchy
         self.multilabel_, self.classes_, self.labels_ = True, _label_classes(len(hierarchy)), np.array(hierarchy.names)
-        return self.algorithm, Task(hierarchy, found.label_sets.dense(), hierarchy.weights(base))
+        return learner, Task(hierarchy, found.label_sets, hierarchy.weights(base), found.namespaces)
 
     def _annotations(self, y: Any) -> Annotations:
         """Without a `hierarchy`, a label that training never saw cannot be predicted, and is passed over."""

@@ -15,7 +15,7 @@ from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 import numpy as np
 from numpy.typing import NDArray
 
-from orderwood.errors import InputError
+from orderwood.errors import InputError, Refusal
 from orderwood.outputs import MODEL_HEADER, check_output, is_model, is_replaced, writing
 
 FORMAT = 2
@@ -78,10 +78,6 @@ def read(path: str | os.PathLike[str], builders: Mapping[str, Callable[[Contents
         raise InputError(f"The model {path} is damaged, or too large for this machine's memory.") from None
     except OSError as error:
         raise InputError(f"Cannot read the model {path}: {error.strerror}.") from None
-
-
-class Refusal(Exception):
-    """A sound file that is not for this reader."""
 
 
 def _array(archive: ZipFile, name: str) -> NDArray[Any]:

@@ -47,7 +47,7 @@ class Description:
             features_with_missing_values=int(np.count_nonzero(missing.sum(axis=0))),
             groups=None if dataset.groups is None else len(np.unique(dataset.groups)),
             class_sizes=None if dataset.labels is None else dict(sorted(Counter(dataset.labels.tolist()).items())),
-            properties=Properties.of(labelled.hierarchy, labelled.label_sets.dense()) if labelled else None,
+            properties=Properties.of(labelled.hierarchy, labelled.label_sets) if labelled else None,
             notices=dataset.notices,
             schema=dataset.schema.recorded() if dataset.schema else None,
         )

@@ -4,18 +4,20 @@ from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
-from itertools import chain
+from itertools import chain, compress
 from math import fsum
-from typing import Any, Self, TypeVar
+from typing import Any, Literal, Self, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from orderwood.errors import InputError
 
 ROOT = -1
+WHOLE = "all"
 
 Edges = Iterable[tuple[Any, Any]] | Mapping[Any, Any]
+Numbers = NDArray[np.integer[Any]]
 Score = TypeVar("Score", bound=np.generic)
 
 
@@ -39,11 +41,69 @@ class LabelSets:
         starts = np.concatenate([[0], np.cumsum(np.count_nonzero(matrix, axis=1))]).astype(np.int64)
         return cls(starts, np.nonzero(matrix)[1].astype(np.int32), matrix.shape[1])
 
-    def dense(self) -> NDArray[np.bool_]:
-        """As a matrix of examples by labels. Each label's column is contiguous."""
-        matrix = np.zeros((len(self), self.width), bool, order="F")
-        matrix[np.repeat(np.arange(len(self)), np.diff(self.starts)), self.labels] = True
+    @classmethod
+    def from_cells(cls, examples: Numbers, labels: Numbers, shape: tuple[int, int]) -> Self:
+        """From pairs of an example and a label, in any order and perhaps repeated."""
+        keys = np.sort(examples.astype(np.int64) * shape[1] + labels)
+        rows, columns = np.divmod(keys[np.diff(keys, prepend=-1) > 0], max(shape[1], 1))
+        return cls(np.searchsorted(rows, np.arange(shape[0] + 1)), columns.astype(np.int32), shape[1])
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self), self.width
+
+    @property
+    def sizes(self) -> NDArray[np.int64]:
+        """The number of labels of each example."""
+        return np.diff(self.starts)
+
+    @property
+    def examples(self) -> NDArray[np.intp]:
+        """The example of each entry of `labels`."""
+        return np.repeat(np.arange(len(self)), self.sizes)
+
+    def counts(self, weights: NDArray[Any] | None = None) -> NDArray[Any]:
+        """The number of examples of each label, or the sum of their weights."""
+        return np.bincount(self.labels, None if weights is None else np.repeat(weights, self.sizes), self.width)
+
+    def dense(self, dtype: DTypeLike = np.bool_, order: Literal["C", "F"] = "F") -> NDArray[Any]:
+        """As a matrix of examples by labels. By default each label's column is contiguous."""
+        matrix = np.zeros(self.shape, dtype, order)
+        matrix[self.examples, self.labels] = 1
         return matrix
+
+    def matrix(self, dtype: DTypeLike = np.float32) -> Any:
+        """As SciPy's `csr_array`."""
+        from scipy import sparse
+
+        return sparse.csr_array((np.ones(len(self.labels), dtype), self.labels, self.starts), self.shape)
+
+    @cached_property
+    def transposed(self) -> "LabelSets":
+        """The examples of each label."""
+        examples = self.examples[np.argsort(self.labels, kind="stable")].astype(np.int32)
+        return LabelSets(np.append(0, np.cumsum(self.counts())), examples, len(self))
+
+    def take(self, examples: NDArray[Any]) -> "LabelSets":
+        """Some examples, by their numbers or by a mask."""
+        firsts, lasts = self.starts[:-1][examples], self.starts[1:][examples]
+        starts = np.append(0, np.cumsum(lasts - firsts))
+        entries = np.repeat(firsts - starts[:-1], lasts - firsts) + np.arange(starts[-1])
+        return LabelSets(starts, self.labels[entries], self.width)
+
+    def where(self, entries: NDArray[np.bool_]) -> "LabelSets":
+        """Only some entries of `labels`."""
+        return LabelSets(np.append(0, np.cumsum(entries))[self.starts], self.labels[entries], self.width)
+
+    def only(self, labels: NDArray[np.bool_]) -> "LabelSets":
+        """Only some labels, numbered again from 0."""
+        kept, places = self.where(labels[self.labels]), np.cumsum(labels, dtype=np.int32) - 1
+        return LabelSets(kept.starts, places[kept.labels], int(labels.sum()))
+
+    def within(self, other: "LabelSets") -> NDArray[np.bool_]:
+        """Whether `other` has each entry too."""
+        own, theirs = (sets.examples * self.width + sets.labels for sets in (self, other))
+        return np.asarray(np.append(theirs, -1)[np.searchsorted(theirs, own)] == own)
 
     def __len__(self) -> int:
         return len(self.starts) - 1
@@ -91,17 +151,27 @@ class Hierarchy:
         return {name: at for at, name in enumerate(self.names)}
 
     @cached_property
-    def lineages(self) -> tuple[frozenset[int], ...]:
-        """Each label with all of its ancestors."""
-        found: list[frozenset[int]] = []
-        for label, parents in enumerate(self.parents):
-            found.append(frozenset({label}).union(*(found[parent] for parent in parents if parent != ROOT)))
-        return tuple(found)
+    def parent_sets(self) -> LabelSets:
+        """The parents of each label, without `ROOT`."""
+        return LabelSets.from_rows([set(above) - {ROOT} for above in self.parents], len(self))
 
-    def close(self, rows: Sequence[Iterable[int]]) -> LabelSets:
+    def close(self, rows: Sequence[Iterable[int]] | LabelSets) -> LabelSets:
         """Label sets closed under ancestors."""
-        lineages = self.lineages
-        return LabelSets.from_rows([set[int]().union(*(lineages[label] for label in row)) for row in rows], len(self))
+        levels = [rows if isinstance(rows, LabelSets) else LabelSets.from_rows(rows, len(self))]
+        while len((above := self._parents_of(levels[-1])).labels):
+            levels.append(above.where(~above.within(levels[-1])))
+        examples, labels = (np.concatenate([getattr(own, name) for own in levels]) for name in ("examples", "labels"))
+        return LabelSets.from_cells(examples, labels, levels[0].shape)
+
+    def _parents_of(self, sets: LabelSets) -> LabelSets:
+        above = self.parent_sets.take(sets.labels)
+        return LabelSets.from_cells(np.repeat(sets.examples, above.sizes), above.labels, sets.shape)
+
+    def only(self, labels: NDArray[np.bool_]) -> "Hierarchy":
+        """Only some labels, among which are all their ancestors."""
+        places = [*(np.cumsum(labels) - 1).tolist(), ROOT]
+        parents = (tuple(places[parent] for parent in above) for above in compress(self.parents, labels))
+        return Hierarchy(tuple(compress(self.names, labels)), tuple(parents))
 
     def indicator(self, rows: Iterable[Any]) -> NDArray[np.bool_]:
         """The matrix of examples by `names` for each example's label or labels, closed under ancestors."""
@@ -136,26 +206,50 @@ class Hierarchy:
             found.append(fsum(above) / len(above))
         return tuple(found)
 
-    def path_ends(self, truth: NDArray[np.bool_]) -> NDArray[np.bool_]:
-        """Where an example carries a label but none of its children, in a closed matrix of examples by labels."""
-        ends = truth.copy(order="F")
-        for parent, children in self.children.items():
-            if parent != ROOT:
-                ends[:, parent] &= ~truth[:, children].any(axis=1)
-        return ends
+    def path_ends(self, sets: LabelSets) -> LabelSets:
+        """Of closed label sets, the labels that an example carries with none of their children."""
+        return sets.where(~sets.within(self._parents_of(sets)))
 
-    def most_specific(self, truth: NDArray[np.bool_]) -> tuple[int, ...]:
-        """The labels that end a path of some example."""
-        return tuple(np.flatnonzero(self.path_ends(truth).any(axis=0)).tolist())
-
-    def lift(self, matrix: NDArray[Score]) -> NDArray[Score]:
-        """A copy of a matrix of examples by labels in which each label has the most of itself and its descendants."""
-        lifted = matrix.copy(order="F")
+    def lift(self, matrix: NDArray[Score], in_place: bool = False) -> NDArray[Score]:
+        """A matrix of examples by labels in which each label has the most of itself and its descendants."""
+        lifted = matrix if in_place else matrix.copy(order="F")
         for label in reversed(range(len(self))):
             for parent in self.parents[label]:
                 if parent != ROOT:
                     np.maximum(lifted[:, parent], lifted[:, label], out=lifted[:, parent])
         return lifted
+
+
+@dataclass(frozen=True, eq=False)
+class Namespaces:
+    """The separate parts of an ontology, such as the Gene Ontology's three. Any other hierarchy is one, `WHOLE`."""
+
+    names: tuple[str, ...]
+    of_label: NDArray[np.int32]
+
+    @classmethod
+    def of(cls, hierarchy: Hierarchy, tops: Mapping[str, str]) -> Self:
+        """From the namespace of each top label. They count only if no label lies under two, or under none."""
+        found: list[str | None] = []
+        for name, parents in zip(hierarchy.names, hierarchy.parents, strict=True):
+            above = {found[parent] for parent in parents if parent != ROOT} or {tops.get(name)}
+            found.append(above.pop() if len(above) == 1 else None)
+        names, codes = np.unique([WHOLE] * len(found) if None in found else list(map(str, found)), return_inverse=True)
+        return cls(tuple(names.tolist()), codes.astype(np.int32))
+
+    def annotated(self, sets: LabelSets) -> NDArray[np.bool_]:
+        """Examples by namespaces: whether it has a label there."""
+        found = np.zeros((len(sets), len(self.names)), np.bool_)
+        found[sets.examples, self.of_label[sets.labels]] = True
+        return found
+
+    def known(self, sets: LabelSets) -> NDArray[np.bool_]:
+        """Likewise, where the lack of a label makes a negative. Among several, that needs some label there."""
+        return self.annotated(sets) | (len(self.names) == 1)
+
+    def frequencies(self, sets: LabelSets) -> NDArray[np.float64]:
+        """Of each label, among the examples for which it is known."""
+        return np.asarray(sets.counts() / np.maximum(self.known(sets).sum(axis=0), 1)[self.of_label])
 
 
 def named_edges(given: Edges) -> list[tuple[str | None, str]]:

@@ -4,9 +4,8 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from orderwood.hierarchy.dag import Hierarchy
+from orderwood.hierarchy.dag import Hierarchy, LabelSets
 
 # The sizes from which the authors of the five algorithms call a hierarchy large and complex.
 LARGE_HIERARCHY = 100
@@ -51,11 +50,11 @@ class Properties:
     examples_with_inner_ends: int
 
     @classmethod
-    def of(cls, hierarchy: Hierarchy, truth: NDArray[np.bool_]) -> Self:
+    def of(cls, hierarchy: Hierarchy, truth: LabelSets) -> Self:
         edges = sum(map(len, hierarchy.parents))
         inner = np.isin(np.arange(len(hierarchy)), list(hierarchy.children))
         ends = hierarchy.path_ends(truth)
-        most_specific = ends.any(axis=0)
+        most_specific = ends.counts() > 0
         return cls(
             labels=len(hierarchy),
             leaves=int(np.sum(~inner)),
@@ -64,13 +63,13 @@ class Properties:
             forward_branching=edges / len(hierarchy.children),
             backward_branching=edges / len(hierarchy),
             most_specific_labels=int(most_specific.sum()),
-            cardinality_complete=int(ends.sum()) / len(truth),
-            cardinality_hierarchical=int(truth[:, most_specific].sum()) / len(truth),
-            labels_per_example=int(truth.sum()) / len(truth),
-            labels_without_examples=int(np.sum(~truth.any(axis=0))),
-            examples_without_labels=int(np.sum(~truth.any(axis=1))),
-            multi_path_examples=int(np.sum(ends.sum(axis=1) > 1)),
-            examples_with_inner_ends=int(ends[:, inner].any(axis=1).sum()),
+            cardinality_complete=len(ends.labels) / len(truth),
+            cardinality_hierarchical=int(most_specific[truth.labels].sum()) / len(truth),
+            labels_per_example=len(truth.labels) / len(truth),
+            labels_without_examples=int(np.sum(truth.counts() == 0)),
+            examples_without_labels=int(np.sum(truth.sizes == 0)),
+            multi_path_examples=int(np.sum(ends.sizes > 1)),
+            examples_with_inner_ends=int(np.count_nonzero(ends.only(inner).sizes)),
         )
 
     def suggestions(self) -> tuple[str, ...]:

@@ -21,6 +21,15 @@ _REFERENCES = {
     "Science, Lecture Notes in Computer Science 12323. Springer, Cham. doi:10.1007/978-3-030-61527-7_32",
     "Vens et al. 2008": "Vens C, Struyf J, Schietgat L, Džeroski S, Blockeel H (2008). Decision trees for hierarchical "
     "multi-label classification. Machine Learning 73(2), 185–214. doi:10.1007/s10994-008-5077-3",
+    "Clark and Radivojac 2013": "Clark WT, Radivojac P (2013). Information-theoretic evaluation of predicted "
+    "ontological annotations. Bioinformatics 29(13), i53–i61. doi:10.1093/bioinformatics/btt228",
+    "Zhou et al. 2019": "Zhou N, Jiang Y, Bergquist TR, et al. (2019). The CAFA challenge reports improved protein "
+    "function prediction and new functional annotations for hundreds of genes through experimental screens. Genome "
+    "Biology 20, 244. doi:10.1186/s13059-019-1835-8",
+    "Demšar 2006": "Demšar J (2006). Statistical comparisons of classifiers over multiple data sets. Journal of Machine "
+    "Learning Research 7, 1–30.",
+    "Benavoli et al. 2016": "Benavoli A, Corani G, Mangili F (2016). Should we really use post-hoc tests based on "
+    "mean-ranks? Journal of Machine Learning Research 17(5), 1–10.",
     "Kocev et al. 2013": "Kocev D, Vens C, Struyf J, Džeroski S (2013). Tree ensembles for predicting structured "
     "outputs. Pattern Recognition 46(3), 817–833.",
 }

@@ -11,12 +11,14 @@ from orderwood.experiments.features.result import CascadeFeatures
 from orderwood.experiments.gene_sets.result import GeneSetTest
 from orderwood.experiments.permutation.result import PermutationTest
 from orderwood.experiments.positions.result import Positions
+from orderwood.experiments.ranking.result import Ranking
 from orderwood.experiments.retraining.result import Retrained
 from orderwood.experiments.screening.answers.check import Check
 from orderwood.experiments.screening.result import Screen
 from orderwood.experiments.trees.result import Tree
 from orderwood.registry import DISPLAYS
 from orderwood.reporting.comparison import page as comparison_page
+from orderwood.reporting.comparison import ranks
 from orderwood.reporting.methods import Methods
 from orderwood.reporting.plot import Plot
 from orderwood.reporting.render import render
@@ -50,6 +52,7 @@ def page_of(run: Run) -> Page:
     drawing = {name.replace("_", "-"): getattr(run, name) for name in dir(run) if name.startswith("plot")}
     plots = [Plot(name, "Figure", inspect.getdoc(draw) or "", (380, 220), draw) for name, draw in drawing.items()]
     plots = [geometry.tree(run)] if isinstance(run, Tree) else plots
+    plots = [ranks.critical_difference(run)] if isinstance(run, Ranking) else plots
     tables = {name: _first_rows(run.table(name), _MOST_ROWS) for name in run.exports}
     tables = {name: table for name, table in tables.items() if table["total"]}
     summary = {"headline": headline, "lines": [], "cautions": run.caveats(), "methods": Methods(methods)}

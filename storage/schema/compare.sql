@@ -19,7 +19,8 @@ CREATE OR REPLACE TABLE compared_labels (
     positives BIGINT NOT NULL,
     most_specific BOOLEAN NOT NULL,
     scored BOOLEAN NOT NULL,
-    learnable BOOLEAN
+    learnable BOOLEAN,
+    namespace VARCHAR
 );
 
 CREATE OR REPLACE TABLE compared_data (run_id INTEGER NOT NULL, description JSON NOT NULL);
@@ -41,6 +42,17 @@ CREATE OR REPLACE TABLE confidence_lists (
     cells FLOAT[] NOT NULL
 );
 
+-- Files of predictions are kept in the next two instead: a row holds one example's labels that are true, or predicted.
+CREATE OR REPLACE TABLE truth_sets (run_id INTEGER NOT NULL, position INTEGER NOT NULL, members INTEGER[] NOT NULL);
+
+CREATE OR REPLACE TABLE confidence_sets (
+    run_id INTEGER NOT NULL,
+    algorithm VARCHAR NOT NULL,
+    position INTEGER NOT NULL,
+    members INTEGER[] NOT NULL,
+    cells FLOAT[] NOT NULL
+);
+
 CREATE OR REPLACE TABLE algorithm_scores (
     run_id INTEGER NOT NULL,
     algorithm VARCHAR NOT NULL,
@@ -52,7 +64,10 @@ CREATE OR REPLACE TABLE algorithm_scores (
     pooled_auc DOUBLE,
     fmax DOUBLE,
     fmax_threshold DOUBLE,
-    forests INTEGER NOT NULL
+    forests INTEGER NOT NULL,
+    weighted_fmax DOUBLE,
+    smin DOUBLE,
+    leaf_accuracy DOUBLE
 );
 
 CREATE OR REPLACE TABLE algorithm_gaps (
@@ -109,4 +124,21 @@ CREATE OR REPLACE TABLE label_counts (
     recall DOUBLE,
     f DOUBLE,
     accuracy DOUBLE
+);
+
+CREATE OR REPLACE TABLE reliability_bins (
+    run_id INTEGER NOT NULL,
+    algorithm VARCHAR NOT NULL,
+    bin INTEGER NOT NULL,
+    cells BIGINT NOT NULL,
+    confidence DOUBLE NOT NULL,
+    frequency DOUBLE NOT NULL
+);
+
+CREATE OR REPLACE TABLE level_accuracies (
+    run_id INTEGER NOT NULL,
+    algorithm VARCHAR NOT NULL,
+    level INTEGER NOT NULL,
+    examples BIGINT NOT NULL,
+    accuracy DOUBLE NOT NULL
 );

@@ -1,6 +1,6 @@
 """Compare the hierarchical algorithms on the same folds, and store the confidences and their measures."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import Annotated, Any
@@ -9,23 +9,26 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orderwood import datasets
+from orderwood.datasets.dataset import Annotations
 from orderwood.errors import InputError
 from orderwood.experiments.comparing.result import Comparison
-from orderwood.experiments.comparing.rows import write_scores, write_task
-from orderwood.experiments.comparing.scoring import Scoring
-from orderwood.experiments.comparing.settings import FLOOR, CompareSettings
+from orderwood.experiments.comparing.rows import write_matrix, write_scores, write_task
+from orderwood.experiments.comparing.scoring import scoring_of
+from orderwood.experiments.comparing.settings import FLOOR, CompareSettings, ScoreSettings
 from orderwood.experiments.core import folds as folding
 from orderwood.experiments.core.labelled import Labelled, OfGrouped, load_labelled
 from orderwood.experiments.core.session import Session
 from orderwood.experiments.core.settings import Resources
+from orderwood.hierarchy.folds import stratify
 from orderwood.hierarchy.forest.settings import ForestSettings
+from orderwood.hierarchy.learners.classifiers import learners_of
 from orderwood.hierarchy.learners.decompositions import Task
-from orderwood.hierarchy.learners.plan import Plan, Predictions
-from orderwood.hierarchy.learners.protocol import TRAINING_ONLY, Problem, learner_named
+from orderwood.hierarchy.learners.plan import Plan
+from orderwood.hierarchy.learners.protocol import TRAINING_ONLY, Problem
+from orderwood.hierarchy.measures.cafa import information_accretion
+from orderwood.hierarchy.measures.scores import Predictions, Scoring
 from orderwood.keys import digest
 from orderwood.options import Option, takes
-
-_BYTES_PER_CONFIDENCE = 35
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,43 +47,77 @@ def compare(given: _Compare) -> Comparison:
     'label-frequency'
     """
     settings, growth, test = CompareSettings.of(given), ForestSettings.of(given), given.test
-    learners = [learner_named(name) for name in settings.algorithms]
+    learners = learners_of(settings.algorithms, settings.classifier, settings.params)
     if test is not None and (settings.folds_file is not None or settings.folds != CompareSettings.folds):
         raise InputError("--test takes the place of cross-validation. Leave out --test, or --folds and --folds-file.")
     session = Session(given)
     with session.monitor.stage("Reading"):
         labelled = load_labelled(given, given.groups, test)
-    labelled.check_size("A comparison", _BYTES_PER_CONFIDENCE)
-    dataset, task = labelled.dataset, labelled.task(growth.weight_base)
+    labelled.check_size(
+        "A comparison", max(learner.waiting_bytes() for learner in learners) + (4 if test is None else 8)
+    )
+    dataset, task, notify = labelled.dataset, labelled.task(growth.weight_base), session.monitor.notice
     for notice in dataset.notices:
-        session.monitor.notice(notice)
+        notify(notice)
     joins = not (given.split_copies or settings.folds_file or test is not None)
-    groups = folding.kept_together(dataset, joins, session.monitor.notice)
+    groups = folding.kept_together(dataset, joins, notify)
     folds = _folds(labelled, task, groups, settings)
-    scoring = Scoring.of(task, labelled.annotations.trivial(task.truth), folds, groups, settings)
-    for notice in (*(folding.straddling(folds[None], dataset) if settings.folds_file else ()), *scoring.notices):
-        session.monitor.notice(notice)
-    recorded, data_digest = _recorded(labelled, settings, growth, folds), labelled.digest()
-    first = labelled.training[0]
+    for notice in folding.straddling(folds[None], dataset) if settings.folds_file else ():
+        notify(notice)
+    scoring, held_out = _scoring(labelled, task, folds, groups, settings, notify), folds != TRAINING_ONLY
+    names, data_digest, first = [learner.name for learner in learners], labelled.digest(), labelled.training[0]
+    recorded = _recorded(labelled, settings, growth, folds) | {"ranked": names}
     with session.recording(
         "compare", dataset.name, recorded, source=first.source, schema=first.schema, data_digest=data_digest
     ):
         with session.monitor.stage("Planning"):
-            write_task(session.writer, labelled, task, folds, groups, scoring)
+            examples = (labelled.test or dataset).ids, folds[held_out], None if groups is None else groups[held_out]
+            write_task(session.writer, dataset, scoring, task.most_specific, *examples)
+            write_matrix(session.writer.write, "truth_lists", scoring.truth)
             session.writer.write_arrays(methods=np.array([learner.method for learner in learners]))
-            plan = Plan(
-                Problem(dataset.values, sorted(dataset.categories), task, growth, settings.seed, folds), learners
+            problem = Problem(
+                dataset.values, sorted(dataset.categories), task, growth, settings.seed, folds, groups=groups
             )
+            plan = Plan(problem, learners)
+        scored = scoring.bootstrap.groups, scoring.scored, scoring.counted, scoring.accretion, scoring.namespaces.names
         inputs = digest(
-            "scores", data_digest, folds, scoring.groups, scoring.skipped, replace(settings, folds_file=None), growth
+            "scores", data_digest, folds, *scored, replace(ScoreSettings.of(settings), ia=None), growth, names
         )
-        predictions = _predictions(session, plan, task.truth, folds)
-        session.derive(inputs, partial(write_scores, predictions, scoring, settings, session.monitor), plan.units)
+        predictions = _predictions(session, plan, labelled.annotations, folds)
+        work = partial(write_scores, predictions, names, scoring, settings.rank_by or "pooled-ap", session.monitor)
+        session.derive(inputs, work, plan.units)
     return Comparison(session.store, session.run_id)
 
 
+def _scoring(
+    labelled: Labelled,
+    task: Task,
+    folds: NDArray[np.int32],
+    groups: NDArray[np.str_] | None,
+    settings: CompareSettings,
+    notify: Callable[[str], None],
+) -> Scoring:
+    """A label is learnable if training had an example of it whenever one was held out."""
+    sets, held_out = task.label_sets, folds != TRAINING_ONLY
+    truth = sets.take(held_out)
+    spread = sum(np.sign(sets.take(folds == fold).counts()) for fold in np.unique(folds))
+    tested = np.unique(folds[held_out])
+    return scoring_of(
+        labelled.annotations,
+        truth,
+        settings,
+        notify,
+        accretion=lambda: information_accretion(task.hierarchy, sets, [folds != fold for fold in tested]),
+        wanted=settings.score_labels == "all" or np.isin(np.arange(sets.width), task.most_specific),
+        ends=task.most_specific * task.is_single_path,
+        folds=folds[held_out],
+        groups=None if groups is None else groups[held_out],
+        learnable=spread - np.sign(truth.counts()) > 0,
+    )
+
+
 def _predictions(
-    session: Session, plan: Plan, truth: NDArray[np.bool_], folds: NDArray[np.int32]
+    session: Session, plan: Plan, annotations: Annotations, folds: NDArray[np.int32]
 ) -> Iterator[Predictions]:
     """The learners', and then the floor: each label's frequency in the training set, if there is one, else overall.
 
@@ -88,9 +125,9 @@ def _predictions(
     """
     with session.monitor.stage("Training") as report:
         yield from plan.cross_validate(partial(session.train, report=report))
-    training = folds == TRAINING_ONLY
-    frequencies = (truth[training] if training.any() else truth).mean(axis=0, keepdims=True).astype(np.float32)
-    yield Predictions(FLOOR, np.repeat(frequencies.T, np.count_nonzero(~training), axis=1).T)
+    training, sets = folds == TRAINING_ONLY, annotations.label_sets
+    frequencies = annotations.namespaces.frequencies(sets.take(training) if training.any() else sets)
+    yield Predictions(FLOOR, np.broadcast_to(frequencies.astype(np.float32), (np.sum(~training), sets.width)))
 
 
 def _folds(
@@ -113,7 +150,7 @@ def _folds(
         if units < settings.folds:
             raise InputError(f"{settings.folds} folds need as many {called}, and there are {units}. Lower --folds.")
         if settings.stratify:
-            folds = folding.stratify(task.truth, groups, settings.folds, settings.seed)
+            folds = stratify(task.label_sets, groups, settings.folds, settings.seed)[None]
         else:
             folds = folding.draw(np.full(examples, ""), groups, settings.folds, 1, settings.seed)
     return np.asarray(folds[0], np.int32)
@@ -122,7 +159,8 @@ def _folds(
 def _recorded(
     labelled: Labelled, settings: CompareSettings, growth: ForestSettings, folds: NDArray[np.int32]
 ) -> dict[str, Any]:
-    recorded = asdict(settings) | asdict(growth) | labelled.reading.changed()
+    given = [one if isinstance(one, str) else " ".join(repr(one).split()) for one in settings.classifier]
+    recorded = vars(settings) | {"classifier": given} | asdict(growth) | labelled.reading.changed()
     if len(labelled.training) > 1:
         recorded["data"] = [part.source or "DATA" for part in labelled.training]
     if labelled.test is not None:

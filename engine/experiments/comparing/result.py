@@ -11,13 +11,19 @@ from numpy.typing import NDArray
 
 from orderwood.datasets.reading import Reading
 from orderwood.errors import InputError
-from orderwood.experiments.comparing.settings import FLOOR, CompareSettings
-from orderwood.experiments.core.display import plot_method
-from orderwood.experiments.core.run import Run, register_kind
+from orderwood.experiments.comparing.namespaces import ByNamespace
+from orderwood.experiments.comparing.settings import ALL, FLOOR, MEASURES, CompareSettings
+from orderwood.experiments.core.columns import column_of, values_of
+from orderwood.experiments.core.display import Ax, Drawn, plot_method
+from orderwood.experiments.core.run import register_kind
 from orderwood.experiments.describe import Description
 from orderwood.hierarchy.dag import Hierarchy
 from orderwood.hierarchy.measures.bootstrap import FEW_GROUPS
 from orderwood.terminal import aligned
+
+_COLUMNS = {"pooled_ap": "pooled AP", "mean_auprc": "mean AUPRC", "mean_auc": "mean AUC", "fmax": "Fmax"}
+_COLUMNS |= {"leaf_accuracy": "leaf accuracy", "seconds": "CPU s"}
+_COLUMNS_OF_FILES = {name: titles[0] for name, titles in MEASURES.items()} | {"leaf_accuracy": "leaf accuracy"}
 
 
 def wide_table(leading: Mapping[str, Any], labels: Sequence[str], confidences: NDArray[Any]) -> pa.Table:
@@ -28,12 +34,13 @@ def wide_table(leading: Mapping[str, Any], labels: Sequence[str], confidences: N
             name += "_"
         names.append(name)
     # By way of its shortest decimal, so that a stored 0.7 is not written as 0.699999988.
-    columns = [pa.array(column, pa.float32()).cast(pa.string()).cast(pa.float64()) for column in confidences.T]
+    cells = column_of(confidences.astype(np.float32, order="F").ravel("F")).cast(pa.string()).cast(pa.float64())
+    columns = [cells.slice(at * len(confidences), len(confidences)) for at in range(len(labels))]
     return pa.table([*leading.values(), *columns], names=[*names, *labels])
 
 
 @register_kind
-class Comparison(Run):
+class Comparison(ByNamespace):
     """Tables are Arrow tables: ``.to_pandas()`` and ``polars.from_arrow`` convert them."""
 
     kind = "compare"
@@ -48,24 +55,62 @@ class Comparison(Run):
         "curves",
         "labels",
         "examples",
+        "namespace_scores",
+        "namespace_curves",
+        "namespace_gaps",
+        "level_scores",
+        "reliability",
     )
 
     @property
     def settings(self) -> dict[str, Any]:
-        return super().settings | {"stratify": self.record["settings"].get("stratify", False)}  # 0.1.0 never did
+        settings = super().settings
+        settings.pop("ranked", None)
+        return settings if self.is_of_files else settings | {"stratify": settings.get("stratify", False)}  # as 0.1.0
+
+    @property
+    def is_of_files(self) -> bool:
+        """Whether it scored files of predictions, and so trained nothing."""
+        return "predictions" in self.record["settings"]
+
+    @property
+    def entrants(self) -> list[str]:
+        """The algorithms, in the order in which they were asked for."""
+        return list(self.record["settings"].get("ranked") or self.settings["algorithms"])
+
+    @property
+    def measure(self) -> str:
+        """The column of `ranking` that decides it."""
+        return str(self.settings.get("rank_by") or "pooled_ap").replace("-", "_")
+
+    @property
+    def columns(self) -> dict[str, str]:
+        """The columns of `ranking` that a summary shows, with their titles. The first is `measure`."""
+        shown = {self.measure: MEASURES[self.measure][0]} | (_COLUMNS_OF_FILES if self.is_of_files else _COLUMNS)
+        return {name: title for name, title in shown.items() if self._ranking[name].null_count < len(self._ranking)}
+
+    def _arguments(self, settings: dict[str, Any]) -> tuple[list[str], list[str]]:
+        if not self.is_of_files:
+            return super()._arguments(settings)
+        return ["--predictions", *settings.pop("predictions")], []
+
+    @property
+    def _verb(self) -> str:
+        return "evaluate" if self.is_of_files else "compare"
 
     @cached_property
     def algorithms(self) -> tuple[str, ...]:
-        """Best first, with ``label-frequency`` among them."""
+        """Best first, with ``label-frequency`` among them unless they are files."""
         return tuple(self._ranking["algorithm"].to_pylist())
 
     @cached_property
     def _ranking(self) -> pa.Table:
+        best_first = self.measure + " DESC" * (self.measure != "smin")
         return self.query(
-            """
+            f"""
             WITH ranked AS (
-                SELECT *, row_number() OVER (ORDER BY pooled_ap DESC, list_position($2, algorithm)) AS place,
-                       rank() OVER (ORDER BY pooled_ap DESC) AS rank
+                SELECT *, row_number() OVER (ORDER BY {best_first}, list_position($2, algorithm)) AS place,
+                       rank() OVER (ORDER BY {best_first}) AS rank
                 FROM comparisons WHERE run_id = $1
             ), own_gaps AS (
                 SELECT * FROM gaps WHERE run_id = $1
@@ -74,16 +119,17 @@ class Comparison(Run):
                    coalesce((
                        SELECT list(worse ORDER BY gap) FROM own_gaps WHERE better = algorithm AND significant
                    ), []) AS beats,
-                   pooled_auprc, mean_auprc, mean_auc, pooled_auc, fmax, fmax_threshold, forests, seconds
+                   pooled_auprc, mean_auprc, mean_auc, pooled_auc, fmax, fmax_threshold, forests, seconds,
+                   weighted_fmax, smin, leaf_accuracy
             FROM ranked LEFT JOIN own_gaps
                 ON worse = algorithm AND better = (SELECT algorithm FROM ranked WHERE place = 1)
             ORDER BY place
             """,
-            [*self.settings["algorithms"], FLOOR],
+            [*self.entrants, FLOOR],
         )
 
     def ranking(self) -> pa.Table:
-        """A row for each algorithm, best first by pooled average precision.
+        """A row for each algorithm, best first by `measure`. CAFA's measures are means over the namespaces.
 
         `behind_best` is its gap to the first, with the interval `behind_low` to `behind_high`. `beats` lists the
         algorithms that it leads by a gap whose interval lies above zero.
@@ -91,9 +137,21 @@ class Comparison(Run):
         return self._ranking
 
     def gaps(self) -> pa.Table:
-        """The gap in pooled average precision of every pair, with simultaneous intervals."""
+        """The gap in `measure` of every pair, with simultaneous intervals."""
         order = "list_position($2, better), list_position($2, worse)"
         return self.query(f"SELECT * EXCLUDE (run_id) FROM gaps WHERE run_id = $1 ORDER BY {order}", self.algorithms)
+
+    def namespace_gaps(self) -> pa.Table:
+        """The same for each of CAFA's measures in each namespace. The intervals of one of those hold together."""
+        return self._of_run("namespace_gaps", "namespace, measure, gap")
+
+    def level_scores(self) -> pa.Table:
+        """Where each example has one path: how often the best path is right at each level of the hierarchy."""
+        return self._by_algorithm("level_scores", "level")
+
+    def reliability(self) -> pa.Table:
+        """The confidences in ten bins: each bin's mean `confidence`, and the `frequency` with which those are right."""
+        return self._by_algorithm("reliability", "bin")
 
     def threshold_scores(self) -> pa.Table:
         """At each threshold, the means of the labels' rates, and hierarchical precision, recall and F."""
@@ -134,13 +192,13 @@ class Comparison(Run):
 
     def truth(self) -> NDArray[np.bool_]:
         """Held-out examples by labels."""
-        return self._matrix("truth_lists WHERE run_id = $1")
+        return self._matrix("truth", "run_id = $1").astype(np.bool_, copy=False)
 
     def confidences(self, algorithm: str | None = None) -> NDArray[np.float32]:
         """Held-out examples by labels, for one algorithm; by default the best."""
         if algorithm is not None and algorithm not in self.algorithms:
             raise InputError(f"Run {self.run_id} has no algorithm {algorithm!r}. It has {', '.join(self.algorithms)}.")
-        return self._matrix("confidence_lists WHERE run_id = $1 AND algorithm = $2", algorithm or self.algorithms[0])
+        return self._matrix("confidence", "run_id = $1 AND algorithm = $2", algorithm or self.algorithms[0])
 
     def confidence_table(self, algorithm: str | None = None) -> pa.Table:
         """A row for each example and a column for each label. Without an `algorithm`, all below each other."""
@@ -157,9 +215,14 @@ class Comparison(Run):
         """What was scored, and which differences are real, in a few sentences."""
         settings, labels, examples = self.settings, self.labels().to_pydict(), self.examples()
         positives = [count for count, scored in zip(labels["positives"], labels["scored"], strict=True) if scored]
-        kind = "labels" if settings["score_labels"] == "all" else "most specific labels"
-        held_out = "of the test set" if settings["folds"] is None else f"in {settings['folds']} folds"
-        lines = [f"Scored {len(positives):,} {kind} on {len(examples):,} examples {held_out}."]
+        kind = "most specific labels" if settings.get("score_labels") == "most-specific" else "labels"
+        held_out = " of the test set" if settings.get("folds") is None else f" in {settings['folds']} folds"
+        lines = [f"Scored {len(positives):,} {kind} on {len(examples):,} examples{held_out * (not self.is_of_files)}."]
+        if len(self.namespaces) > 1:
+            lines.append(
+                "Each namespace counts only the examples that are annotated in it. An algorithm's Fmax, weighted Fmax "
+                "and Smin are its means over the namespaces."
+            )
         if lacking := positives.count(0):
             lines.append(f"Labels with no positive example, which have no AUC and join no mean: {lacking:,}.")
         rows = zip(labels["positives"], labels["scored"], labels["learnable"], strict=True)
@@ -168,6 +231,10 @@ class Comparison(Run):
         groups = self.resampled_groups
         resampled = f"{groups or len(examples):,} {'groups' if groups else 'examples'}"
         best, *others = self._ranking.to_pylist()
+        if not others:
+            return lines
+        if not settings["resamples"]:
+            return [*lines, "With --resamples 0 the gaps have no intervals, and may be chance."]
         if others[0]["behind_low"] is None:
             return [*lines, "There is one example or group, so the gaps have no intervals."]
         close = [row["algorithm"] for row in others if row["algorithm"] not in best["beats"]]
@@ -176,41 +243,64 @@ class Comparison(Run):
         elif close:
             lines.append(f"{best['algorithm']} leads, but its lead over {', '.join(close)} may be chance.")
         else:
-            lines.append(f"{best['algorithm']} is clearly ahead of {'all the others' if others[1:] else FLOOR}.")
+            rivals = "all the others" if others[1:] else others[0]["algorithm"]
+            lines.append(f"{best['algorithm']} is clearly ahead of {rivals}.")
         lines.append(
-            f"The {100 * settings['level']:g}% intervals hold together. They come from resampling the {resampled}, and "
-            "leave out the variance of training."
+            f"The gaps' {100 * settings['level']:g}% intervals are adjusted for comparing every pair. They come from "
+            f"resampling the {resampled}, and leave out the variance of training."
         )
         if (groups or len(examples)) < FEW_GROUPS:
             lines.append("With so few to resample, they are rough.")
         return lines
 
     def notes(self) -> list[str]:
-        heading = "Run {run_id}: {dataset}; {units_computed:,} units trained, {units_reused:,} reused."
-        return [heading.format_map(self.record), *self.summary()]
+        cost = "; {units_computed:,} units trained, {units_reused:,} reused" * (not self.is_of_files)
+        return [f"Run {{run_id}}: {{dataset}}{cost}.".format_map(self.record), *self.summary()]
 
     def text(self) -> str:
         ranking = self._ranking.to_pylist()
         ranks = {row["algorithm"]: row["rank"] for row in ranking}
-        header = ["rank", "algorithm", "pooled AP", "behind best", "clearly beats", "mean AUPRC", "mean AUC", "Fmax"]
+        header = ["rank", "algorithm", (shown := self.columns).pop(self.measure), "behind best", "clearly beats"]
         rows = [
             [
-                *(row[name] for name in ("rank", "algorithm", "pooled_ap")),
+                *(row[name] for name in ("rank", "algorithm", self.measure)),
                 _behind(row) if place else None,
                 [ranks[name] for name in row["beats"]],
-                *(row[name] for name in ("mean_auprc", "mean_auc", "fmax")),
-                round(row["seconds"]),
+                *(round(row[name]) if name == "seconds" else row[name] for name in shown),
             ]
             for place, row in enumerate(ranking)
         ]
-        return "\n".join([*self.notes(), "", aligned([*header, "CPU s"], rows, digits=4)])
+        parts = [
+            "\n".join(self.notes()),
+            aligned([*header, *shown.values()], rows, digits=4),
+            *self._namespace_text(),
+            *self._level_text(),
+        ]
+        if self.entrants == list(CompareSettings.algorithms):
+            parts.append(f"Next: add `--algorithm {ALL}` to try a neural network, kernel ridge and their blend too.")
+        return "\n\n".join(parts)
+
+    def _level_text(self) -> list[str]:
+        found: dict[str, list[float]] = {}
+        for row in self.level_scores().to_pylist():
+            found.setdefault(row["algorithm"], []).append(row["accuracy"])
+        if (levels := len(next(iter(found.values()), ()))) < 2:
+            return []
+        header = ["algorithm", *(f"level {level}" for level in range(1, levels + 1))]
+        table = aligned(header, [[name, *own] for name, own in found.items()], digits=4)
+        return [f"How often an example's best path is right down to each level:\n{table}"]
 
     plot_ranking = plot_method("ranking", "Each algorithm's gap to the best, with its interval.")
     plot_precision_recall = plot_method("precision_recall", "The pooled precision-recall curves.")
     plot_roc = plot_method("roc", "The pooled ROC curves.")
+    plot_reliability = plot_method("reliability", "How often each algorithm is right at a given confidence.")
     plot_depth = plot_method("depth", "The labels' mean average precision at each depth.")
     plot_frequency = plot_method("frequency", "The labels' mean average precision by their number of examples.")
     plot_hierarchy = plot_method("hierarchy", "The hierarchy, coloured by the algorithm that wins each label.")
+
+    def plot_namespace(self, namespace: str, ax: Ax = None, *, weighted: bool = False) -> Drawn:
+        """CAFA's precision against recall; or, if `weighted`, misinformation against remaining uncertainty."""
+        return self._plot("namespace_curves", ax, namespace, weighted)
 
     @cached_property
     def resampled_groups(self) -> int:
@@ -223,8 +313,16 @@ class Comparison(Run):
             self.algorithms,
         )
 
-    def _matrix(self, source: str, *parameters: Any) -> NDArray[Any]:
-        cells = self.query(f"SELECT cells FROM {source} ORDER BY member, skipped", *parameters)["cells"]
+    def _matrix(self, kind: str, where: str, *parameters: Any) -> NDArray[Any]:
+        if self.is_of_files:
+            listed = f"unnest(members) AS member, {'1::FLOAT' if kind == 'truth' else 'unnest(cells)'}"
+            rows, labels, values = self.query(f"SELECT position, {listed} FROM {kind}_sets WHERE {where}", *parameters)
+            found = np.zeros((len(self.examples()), len(self.hierarchy)), np.float32)
+            found[values_of(rows, np.int32) - 1, values_of(labels, np.int32)] = values_of(values, np.float32)
+            return found
+        cells = self.query(f"SELECT cells FROM {kind}_lists WHERE {where} ORDER BY member, skipped", *parameters)[
+            "cells"
+        ]
         flat = np.concatenate([chunk.flatten().to_numpy(zero_copy_only=False) for chunk in cells.chunks])
         return flat.reshape(len(self.hierarchy), -1).T
 

@@ -1,64 +1,78 @@
-"""What every algorithm of a comparison is measured against."""
+"""What the confidences of a run are measured against."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from itertools import compress
-from typing import Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from orderwood.datasets.dataset import Annotations
+from orderwood.datasets.labels.accretion import read_accretion
 from orderwood.errors import InputError, some
-from orderwood.experiments.comparing.settings import CompareSettings
-from orderwood.hierarchy.dag import Hierarchy
-from orderwood.hierarchy.learners.decompositions import Task
-from orderwood.hierarchy.learners.protocol import TRAINING_ONLY
+from orderwood.experiments.comparing.settings import ScoreSettings
+from orderwood.hierarchy.dag import WHOLE, LabelSets
+from orderwood.hierarchy.folds import numbered
+from orderwood.hierarchy.measures.bootstrap import Bootstrap
+from orderwood.hierarchy.measures.scores import Scoring
+from orderwood.hierarchy.paths import Paths
+
+Mask = NDArray[np.bool_]
 
 
-@dataclass(frozen=True, eq=False)
-class Scoring:
-    """The held-out examples, with their folds and groups from 0, and which labels count.
+def scoring_of(
+    annotations: Annotations,
+    truth: LabelSets,
+    settings: ScoreSettings,
+    notify: Callable[[str], None],
+    *,
+    accretion: Callable[[], Sequence[NDArray[np.float64]]],
+    wanted: Mask | bool = True,
+    trivial: Mask | None = None,
+    ends: Sequence[int] = (),
+    folds: NDArray[np.int32] | None = None,
+    groups: NDArray[Any] | None = None,
+    learnable: Mask | bool = True,
+) -> Scoring:
+    """For the held-out examples' `truth`, in the hierarchy of the `annotations`.
 
-    A label is `learnable` if training had an example of it whenever one was held out.
+    Parameters
+    ----------
+    accretion
+        Gives that of training, unless the settings name a file.
+    wanted, trivial
+        The labels to score, and those that take no skill; by default, by the `annotations`.
+    ends
+        The labels at which a path may end, if each example has one.
     """
-
-    hierarchy: Hierarchy
-    truth: NDArray[np.bool_]
-    folds: NDArray[np.int32]
-    groups: NDArray[np.int64]
-    scored: NDArray[np.bool_]
-    skipped: NDArray[np.bool_]
-    learnable: NDArray[np.bool_]
-    thresholds: Sequence[float]
-    notices: list[str]
-
-    @classmethod
-    def of(
-        cls,
-        task: Task,
-        trivial: NDArray[np.bool_],
-        folds: NDArray[np.int32],
-        groups: NDArray[np.str_] | None,
-        settings: CompareSettings,
-    ) -> Self:
-        hierarchy, held_out = task.hierarchy, folds != TRAINING_ONLY
-        for name in settings.skip_labels:
-            if name not in hierarchy.index:
-                such = ", ".join(map(repr, hierarchy.names[:3]))
-                raise InputError(f"--skip-label {name!r} is not in the hierarchy, whose labels are such as {such}.")
-        skipped = trivial | np.array([name in settings.skip_labels for name in hierarchy.names])
-        scored = ~skipped
-        if settings.score_labels == "most-specific":
-            scored &= np.isin(np.arange(len(hierarchy)), task.most_specific)
-        truth = np.asfortranarray(task.truth[held_out])
-        if not truth[:, scored].any():
-            raise InputError(
-                "No held-out example has a label that is scored. Roots, and labels that every example has, never are. "
-                "Check the labels, --test and --skip-label."
-            )
-        spread = sum(task.truth[folds == fold].any(axis=0).astype(int) for fold in np.unique(folds))
-        learnable = np.asarray(spread - truth.any(axis=0) > 0)
-        codes = np.arange(len(truth)) if groups is None else np.unique(groups[held_out], return_inverse=True)[1]
-        unscored = list(compress(hierarchy.names, trivial))
-        notices = [f"Not scored, since they are roots or every example has them: {some(unscored)}."] if unscored else []
-        return cls(hierarchy, truth, folds[held_out], codes, scored, skipped, learnable, settings.thresholds, notices)
+    hierarchy, namespaces = annotations.hierarchy, annotations.namespaces
+    for name in settings.skip_labels:
+        if name not in hierarchy.index:
+            such = ", ".join(map(repr, hierarchy.names[:3]))
+            raise InputError(f"--skip-label {name!r} is not in the hierarchy, whose labels are such as {such}.")
+    trivial = annotations.trivial if trivial is None else trivial
+    skipped = np.array([name in settings.skip_labels for name in hierarchy.names])
+    scored = ~skipped & ~trivial & wanted
+    if not scored[truth.labels].any():
+        raise InputError(
+            "No held-out example has a label that is scored. Roots, and labels that every example has, never are. "
+            "Check the labels, --test and --skip-label."
+        )
+    if unscored := list(compress(hierarchy.names, trivial)):
+        notify(f"Not scored, since they are roots or every example has them: {some(unscored)}.")
+    # Of an ontology, CAFA leaves out only the terms that have no parent.
+    left_out = trivial if namespaces.names == (WHOLE,) else hierarchy.parent_sets.sizes == 0
+    weights = accretion() if settings.ia is None else [read_accretion(settings.ia, hierarchy, truth, notify)]
+    return Scoring(
+        hierarchy,
+        namespaces,
+        truth,
+        numbered(np.zeros(len(truth)) if folds is None else folds, len(truth)).astype(np.int32),
+        scored,
+        ~skipped & ~left_out,
+        np.broadcast_to(learnable, len(hierarchy)),
+        np.array(weights),
+        Bootstrap(numbered(groups, len(truth)), settings.resamples, settings.level, settings.seed),
+        settings.thresholds,
+        Paths(hierarchy, ends) if ends else None,
+    )

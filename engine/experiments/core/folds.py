@@ -37,27 +37,6 @@ def draw(strata: NDArray[np.str_], groups: NDArray[np.str_] | None, folds: int, 
     return np.stack([_deal_groups(counts, folds, stream)[group_codes] for stream in streams])
 
 
-def stratify(truth: NDArray[np.bool_], groups: NDArray[np.str_] | None, folds: int, seed: int) -> Folds:
-    """One repeat of folds that spread each label evenly, for examples that have several. Rare labels choose first."""
-    codes = np.arange(len(truth)) if groups is None else np.unique(groups, return_inverse=True)[1]
-    # A last label that all examples have keeps the folds alike in size.
-    rows, labels = np.nonzero(np.column_stack([truth, np.ones(len(truth), np.bool_)]))
-    totals, sizes = np.bincount(labels), np.bincount(codes)
-    cells, counts = np.unique(codes[rows] * len(totals) + labels, return_counts=True)
-    owners, labels = np.divmod(cells, len(totals))
-    shares, starts = counts / totals[labels], np.searchsorted(owners, np.arange(len(sizes) + 1))
-    stream = np.random.default_rng(seed_from(seed, "labels"))
-    rarity = np.argsort(np.argsort(totals, kind="stable"))
-    rarest = np.minimum.reduceat(rarity[labels], starts[:-1])
-    held, assigned = np.zeros((len(totals), folds)), np.empty(len(sizes), np.int32)
-    for group in np.lexsort((stream.random(len(sizes)), rarest, -np.frexp(sizes)[1])).tolist():
-        own = slice(starts[group], starts[group + 1])
-        carried, share = labels[own], shares[own]
-        fold = assigned[group] = (share @ held.take(carried, axis=0)).argmin()
-        held[carried, fold] += share
-    return assigned[codes][None]
-
-
 def kept_together(dataset: Dataset, wanted: bool, notify: Callable[[str], None]) -> NDArray[np.str_] | None:
     """The data's groups, joined where they hold copies of a row if that is `wanted`."""
     groups, notices = fold_groups(dataset) if wanted else (dataset.groups, [])

@@ -42,7 +42,7 @@ class Labelled:
         hierarchy, label_sets = self.annotations.hierarchy, self.annotations.label_sets
         if not len(label_sets.labels):
             raise InputError(f"{self.dataset.name}: no example has a label. New examples go to `orderwood predict`.")
-        return Task(hierarchy, label_sets.dense(), hierarchy.weights(weight_base))
+        return Task(hierarchy, label_sets, hierarchy.weights(weight_base), self.annotations.namespaces)
 
     def check_size(self, what: str, bytes_per_label: int) -> None:
         """Refuse work that takes so many bytes for each example and label, beside the index of the features."""
@@ -97,6 +97,8 @@ def load_labelled(
             raise InputError("`test` is a file, a data set, (X, y) or (X, y, groups).")
         features, labels, own_groups, *_ = *parts, None, None
         sets.append((features, labels, own_groups))
+    if len(sets) > 1 and reading.ids is not None:
+        raise InputError("--ids names the rows of one file. With several, save each with its IDs, such as in an .npz.")
     # A label is rare or not in all the files together: dropped from one alone, its examples would become negatives.
     least = reading.min_examples if len(sets) > 1 or hierarchy is not None else None
     each = reading if least is None else replace(reading, min_examples=None)

@@ -92,7 +92,16 @@ class Run(Displayed):
         words = (
             known.get(name, Option("", flag=flag_of(name), default=False)).words(settings[name]) for name in settings
         )
-        return _shell(self.record["kind"], *subject, *chain.from_iterable(words), classes=classes)
+        return _shell(self._verb, *subject, *chain.from_iterable(words), classes=classes)
+
+    @property
+    def _verb(self) -> str:
+        return str(self.record["kind"])
+
+    @property
+    def has_objects(self) -> bool:
+        """Whether a classifier was a Python object, for which `command` has no words."""
+        return "(" in str(self.settings.get("classifier", ""))
 
     def _arguments(self, settings: dict[str, Any]) -> tuple[list[str], list[str]]:
         """What stands before and after the options of `command`. It is taken out of `settings`."""

@@ -4,7 +4,7 @@ import io
 import json
 import math
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from decimal import Decimal
 from functools import lru_cache
 from itertools import chain
@@ -22,20 +22,23 @@ _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 _ROWS_AT_ONCE, _CELLS_AT_ONCE = 20_000, 1 << 22
 
 
-def write_csv(table: pa.Table, stream: TextIO) -> None:
-    """Lists are written as JSON. Text that a spreadsheet would run gets a leading apostrophe."""
-    stream.write(",".join(_csv_cells(text_column(table.column_names)).to_pylist()) + "\n")
-    for part in _slices(table):
+def write_csv(table: pa.Table | Iterable[pa.Table], stream: TextIO) -> None:
+    """A table, or its parts. Lists are written as JSON. Text that a spreadsheet would run gets a leading apostrophe."""
+    for number, part in enumerate(_slices(table)):
+        if not number:
+            stream.write(",".join(_csv_cells(text_column(part.column_names)).to_pylist()) + "\n")
+        if not part.num_rows:
+            continue
         cells = [_csv_cells(column.combine_chunks()) for column in part.columns]
         if len(cells) == 1:  # a blank line would be no row
             cells = [compute.replace_substring_regex(cells[0], "^$", '""')]
         stream.write(_as_one(_joined(compute.binary_join_element_wise(*cells, _scalar(",")), "\n")))
 
 
-def write_json(table: pa.Table, stream: TextIO) -> None:
+def write_json(table: pa.Table | Iterable[pa.Table], stream: TextIO) -> None:
     """An array with an object on each line. NaN and infinities, which JSON lacks, are null."""
     stream.write("[")
-    for number, part in enumerate(_slices(table)):
+    for number, part in enumerate(filter(len, _slices(table))):
         fields = (
             (", ", f"{_as_json(name)}: ", _json_cells(column.combine_chunks()))
             for name, column in zip(part.column_names, part.columns, strict=True)
@@ -57,9 +60,10 @@ def write_file(table: pa.Table, path: Path, form: str) -> None:
                 (write_csv if form == "csv" else write_json)(table, text)
 
 
-def _slices(table: pa.Table) -> Iterator[pa.Table]:
-    rows = min(_ROWS_AT_ONCE, 1 + _CELLS_AT_ONCE // max(table.num_columns, 1))
-    return (table.slice(start, rows) for start in range(0, table.num_rows, rows))
+def _slices(tables: pa.Table | Iterable[pa.Table]) -> Iterator[pa.Table]:
+    for table in [tables] if isinstance(tables, pa.Table) else tables:
+        rows = min(_ROWS_AT_ONCE, 1 + _CELLS_AT_ONCE // max(table.num_columns, 1))
+        yield from (table.slice(start, rows) for start in range(0, table.num_rows or 1, rows))
 
 
 @lru_cache(64)

@@ -1,20 +1,24 @@
 """What each kind of model is scored by."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from orderwood.datasets.dataset import Dataset
+from orderwood.datasets.dataset import Annotations, Dataset
 from orderwood.errors import InputError, some
-from orderwood.experiments.comparing.settings import CompareSettings
+from orderwood.experiments.comparing.rows import write_namespaces
+from orderwood.experiments.comparing.scoring import scoring_of
+from orderwood.experiments.comparing.settings import ScoreSettings
 from orderwood.experiments.core.classified import write_confusion
 from orderwood.experiments.core.derived import Write
 from orderwood.experiments.models.cascade import CascadeModel
 from orderwood.experiments.models.hierarchy import HierarchyModel
-from orderwood.hierarchy.measures import bootstrap
-from orderwood.hierarchy.measures.scores import Curve, score
+from orderwood.hierarchy.dag import ROOT, Hierarchy, LabelSets
+from orderwood.hierarchy.measures.bootstrap import Estimate
+from orderwood.hierarchy.measures.cafa import information_accretion
+from orderwood.hierarchy.measures.scores import score
 from orderwood.ordinal.cascades.trends import ranks
 from orderwood.ordinal.cascades.trust import LEVEL, independent_samples, interval
 
@@ -72,50 +76,81 @@ def _rank_correlation(positions: NDArray[np.float64], places: NDArray[np.intp], 
     return Measure("position_correlation", value, *bounds.tolist())
 
 
-def of_hierarchy(model: HierarchyModel, dataset: Dataset, groups: Groups, notify: Notify) -> list[Measure]:
-    """Over the model's leaves, and the labels that are most specific in the cohort."""
-    hierarchy, truth = model.hierarchy, _truth(model, dataset, notify)
-    skipped = np.isin(hierarchy.names, model.trivial)
-    scored = np.isin(np.arange(len(hierarchy)), [*hierarchy.most_specific(truth), *_leaves(model)]) & ~skipped
-    if not (own := truth[:, scored]).any():
+def of_hierarchy(
+    model: HierarchyModel, dataset: Dataset, groups: Groups, settings: ScoreSettings, write: Write, notify: Notify
+) -> list[Measure]:
+    """The areas cover the cohort's most specific labels, and all the model's leaves, so that predicting one costs."""
+    annotations, own = _in_model(model, dataset, notify), len(model.hierarchy)
+    hierarchy, truth = annotations.hierarchy, annotations.label_sets
+    ends, wanted = model.hierarchy.path_ends(truth.only(is_own := np.arange(len(hierarchy)) < own)), is_own.copy()
+    wanted[:own] = (ends.counts() > 0) | (model.hierarchy.parent_sets.counts() == 0)
+    trivial = np.isin(hierarchy.names, model.trivial) | annotations.is_root
+    if not (wanted & ~trivial)[truth.labels].any():
         raise InputError(f"{dataset.name} has none of the model's labels, such as {some(hierarchy.names)}. Check them.")
-    confidences = model.fitted.confidences(dataset.values).astype(np.float32)
-    scores = score(confidences, truth, hierarchy, scored, skipped, ())
-    codes = np.arange(len(truth)) if groups is None else np.unique(groups, return_inverse=True)[1]
-    frequencies = np.broadcast_to(own.mean(axis=0), own.shape)
-    floor, precision = Curve.of(frequencies, own), scores.curve.average_precision
-    tally = bootstrap.tally(confidences[:, scored], own, scores.curve, codes)
+    scoring = scoring_of(
+        annotations,
+        truth,
+        settings,
+        notify,
+        accretion=lambda: [_accretion(model, annotations)],
+        wanted=wanted,
+        trivial=trivial,
+        ends=model.labels.ends * (model.labels.single_path and hierarchy.path_ends(truth).sizes.max() == 1),
+        groups=groups,
+    )
+    confidences = np.zeros(truth.shape, np.float32, order="F")
+    for rows, block in model.fitted.blocks(dataset.values):
+        confidences[rows, :own] = block
+    scores = score(confidences, scoring)
+    write_namespaces(write, model.algorithm, scores, scoring)
+    frequencies = np.broadcast_to(annotations.namespaces.frequencies(truth).astype(np.float32), truth.shape)
+    precision, floor = scores.estimates["pooled_ap"], score(frequencies, scoring).estimates["pooled_ap"]
 
-    def lead(name: str, rival: float, its_tally: Any) -> Measure:
-        pair = {"model": precision, "rival": rival}, {"model": tally, "rival": its_tally}
-        [gap] = bootstrap.gaps(*pair, CompareSettings.resamples, LEVEL, 0)
-        value, margin = precision - rival, gap.high - gap.gap
-        bounds = np.clip([value - margin, value + margin], -1 if rival else 0, 1).tolist()
-        return Measure(name, value, *(() if np.isnan(margin) else bounds))
+    def with_interval(name: str, estimate: Estimate, least: float) -> Measure:
+        bounds = scoring.bootstrap.interval(estimate, least, 1)
+        return Measure(name, estimate.value, *(() if np.isnan(bounds[0]) else bounds))
 
-    others = ((name, scores.overall[name]) for name in ("mean_auprc", "mean_auc", "fmax"))
+    others = {name: scores.overall[name] for name in ("mean_auprc", "mean_auc", "fmax")}
+    if scores.levels:
+        others["leaf_accuracy"] = scores.overall["leaf_accuracy"]
+        others |= {f"accuracy_at_level_{at}": value for at, value in enumerate(scores.levels["accuracy"], 1)}
     return [
-        lead("pooled_ap", 0.0, 0 * tally),  # over predicting nothing
-        lead("lead_over_frequency", floor.average_precision, bootstrap.tally(frequencies, own, floor, codes)),
-        *(Measure(name, None if np.isnan(value) else value) for name, value in others),
+        with_interval("pooled_ap", precision, 0),
+        with_interval(
+            "lead_over_frequency", Estimate(precision.value - floor.value, precision.resampled - floor.resampled), -1
+        ),
+        *(Measure(name, None if np.isnan(value) else value) for name, value in others.items()),
     ]
 
 
-def _truth(model: HierarchyModel, dataset: Dataset, notify: Notify) -> NDArray[np.bool_]:
-    """Examples by the model's labels."""
+def _in_model(model: HierarchyModel, dataset: Dataset, notify: Notify) -> Annotations:
+    """The cohort's labels in the model's hierarchy, which is followed by those below it that the model lacks."""
     assert dataset.annotations is not None
-    index, carried = model.hierarchy.index, dataset.annotations.label_sets.dense()
-    truth, unknown = np.zeros((len(carried), len(index)), np.bool_, order="F"), []
-    for name, column in zip(dataset.annotations.hierarchy.names, carried.T, strict=True):
-        if name in index:
-            truth[:, index[name]] = column
-        elif column.any():
-            unknown.append(name)
+    theirs, sets = dataset.annotations.hierarchy, dataset.annotations.label_sets
+    index, parents, places, unknown = dict(model.hierarchy.index), list(model.hierarchy.parents), list[int](), []
+    for name, above, count in zip(theirs.names, theirs.parents, sets.counts(), strict=True):
+        known = tuple(sorted(places[parent] for parent in above if parent != ROOT and places[parent] != ROOT))
+        if name not in index and count:
+            if known:
+                index[name] = len(index)
+                parents.append(known)
+            else:
+                unknown.append(name)
+        places.append(index.get(name, ROOT))
     if unknown:
         notify(f"Not scored, since the model does not have them: {some(unknown)}.")
-    return model.hierarchy.lift(truth)
+    if added := list(index)[len(model.hierarchy) :]:
+        notify(f"Labels that the model does not have count as missed, but not in the areas: {some(added)}.")
+    hierarchy, sets = Hierarchy(tuple(index), tuple(parents)), sets.where(np.array(places)[sets.labels] != ROOT)
+    truth = hierarchy.close(LabelSets.from_cells(sets.examples, np.array(places)[sets.labels], (len(sets), len(index))))
+    return Annotations(hierarchy, truth, None, dataset.annotations.roots, model.labels.tops or dataset.annotations.tops)
 
 
-def _leaves(model: HierarchyModel) -> list[int]:
-    """A leaf that no example has is scored too, so that predicting it costs."""
-    return [label for label in range(len(model.hierarchy)) if label not in model.hierarchy.children]
+def _accretion(model: HierarchyModel, annotations: Annotations) -> NDArray[np.float64]:
+    """That of training, where a label that it lacked had as many chances as the rarest of its parents."""
+    hierarchy, own = annotations.hierarchy, len(model.hierarchy)
+    if not model.labels.accretion:
+        return information_accretion(hierarchy, annotations.label_sets)[0]
+    counts = [*model.labels.counts, *[0] * (len(hierarchy) - own)]
+    chances = [min(counts[parent] for parent in parents) for parents in hierarchy.parents[own:]]
+    return np.append(model.labels.accretion, np.log2(np.add(chances, 1)))

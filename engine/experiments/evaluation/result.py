@@ -5,13 +5,15 @@ from typing import Any
 import pyarrow as pa
 
 from orderwood.datasets.reading import Reading
+from orderwood.experiments.comparing.namespaces import ByNamespace
+from orderwood.experiments.comparing.settings import ScoreSettings
 from orderwood.experiments.core.classified import Classified
 from orderwood.experiments.core.run import register_kind
 from orderwood.terminal import aligned_table
 
 
 @register_kind
-class Evaluation(Classified):
+class Evaluation(Classified, ByNamespace):
     """A model's scores on a second cohort.
 
     We applied the model, with no further training, to these samples. The 95% intervals count groups where there are
@@ -20,8 +22,8 @@ class Evaluation(Classified):
     """
 
     kind = "evaluate"
-    exports = ("scores", "sensitivities", "confusion")
-    option_groups = (Reading,)
+    exports = ("scores", "sensitivities", "confusion", "namespace_scores", "namespace_curves")
+    option_groups = (Reading, ScoreSettings)
 
     def scores(self) -> pa.Table:
         """A row for each measure, with its 95% interval if it has one."""
@@ -29,7 +31,7 @@ class Evaluation(Classified):
 
     def text(self) -> str:
         heading = f"Run {self.run_id}: the model's scores on {self.record['dataset']}, with 95% intervals."
-        return "\n\n".join([heading, aligned_table(self.scores()), *self._confusion_text()])
+        return "\n\n".join([heading, aligned_table(self.scores()), *self._confusion_text(), *self._namespace_text()])
 
     def _arguments(self, settings: dict[str, Any]) -> tuple[list[str], list[str]]:
         return [settings.pop("model"), self.record["source"] or "DATA"], []

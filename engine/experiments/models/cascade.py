@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from orderwood.classifiers import saving
 from orderwood.datasets.dataset import Dataset
 from orderwood.errors import InputError
 from orderwood.estimators import cascade_file, model_file
@@ -117,12 +118,12 @@ class CascadeModel:
     @property
     def untrusted_types(self) -> list[str]:
         """What `load_model` must be told to trust before it loads this model."""
-        return cascade_file.untrusted_types(self._contents.arrays)
+        return saving.untrusted_types(self._contents.arrays)
 
     @property
     def trust_options(self) -> str:
         """The same as options of `orderwood predict`."""
-        return cascade_file.trust_options(self.untrusted_types)
+        return saving.trust_options(self.untrusted_types)
 
     @cached_property
     def _contents(self) -> model_file.Contents:

@@ -15,7 +15,7 @@ from orderwood.datasets.features import with_columns
 from orderwood.datasets.reading import Reading
 from orderwood.datasets.schema.schema import Schema
 from orderwood.datasets.table import array_numbers
-from orderwood.errors import some
+from orderwood.errors import InputError, some
 from orderwood.experiments.core.settings import Matching, Progress
 from orderwood.matrices.forms import Matrix
 from orderwood.runtime.monitor import Monitor
@@ -66,10 +66,14 @@ def check_features(features: Any) -> Features:
     return {name: levels and tuple(levels) for name, levels in features.items()}
 
 
-def read_examples(given: Examples, model: Model) -> tuple[Matrix, list[str]]:
+def read_examples(given: Examples, model: Model, needs_ids: bool = False) -> tuple[Matrix, list[str]]:
     """New examples' values, and their IDs, which are row numbers if they have none."""
     given.refuse(["split_copies"], "a model makes no folds")
     dataset = load_examples(given, model)[0]
+    if needs_ids and dataset.ids is None:
+        raise InputError(
+            f"{dataset.name} has no evident IDs for its examples. Give their column to --id, or a file to --ids."
+        )
     monitor = Monitor(given.progress)
     for notice in dataset.notices:
         monitor.notice(notice)

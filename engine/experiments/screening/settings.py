@@ -1,6 +1,5 @@
 """How a screen trains its pair classifiers."""
 
-import ast
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Real
@@ -8,31 +7,13 @@ from typing import Annotated, Any
 
 from numpy.typing import ArrayLike
 
+from orderwood.classifiers.given import NAMED, PARAMS
 from orderwood.datasets.reading import File
 from orderwood.errors import InputError, whole_number
 from orderwood.experiments.core.settings import Preprocessing
 from orderwood.options import Option, Seed
-from orderwood.ordinal.classifiers.choice import LINEAR_SVM, NAMED
+from orderwood.ordinal.classifiers.choice import LINEAR_SVM
 
-
-def _parameter(text: str) -> tuple[str, Any]:
-    name, equals, value = (part.strip() for part in text.partition("="))
-    if not equals:
-        raise InputError(f"--param takes NAME=VALUE, such as C=10, not {text!r}.")
-    try:
-        return name, ast.literal_eval({"true": "True", "false": "False"}.get(value, value))
-    except (ValueError, SyntaxError):
-        return name, value
-
-
-_PARAMS = Option(
-    "A parameter to set on the classifier. In Python, a dict.",
-    "NAME=VALUE",
-    "--param",
-    typed=list[str],
-    parse=lambda texts: dict(map(_parameter, texts or ())),
-    spell=lambda params: [f"{name}={value!r}" for name, value in params.items()],
-)
 _CLASSIFIER = Option(f"{', '.join([LINEAR_SVM, *NAMED])}, or a scikit-learn classifier's import path.", "NAME")
 _FOLDS = Option("The folds of each repeat. In Python, also an array of samples by repeats.", "N", typed=int)
 _SCALE = Option("`pair` standardises the features on each classifier's training rows.", choices=("none", "pair"))
@@ -57,7 +38,7 @@ class ScreenSettings(Preprocessing):
     holdout: Annotated[float | None, Option("Set this share aside, and score the cascades on it.", "FRACTION")] = None
     seed: Seed = 0
     classifier: Annotated[Any, _CLASSIFIER] = LINEAR_SVM
-    params: Annotated[Mapping[str, Any], _PARAMS] = field(default_factory=dict)
+    params: Annotated[Mapping[str, Any], PARAMS] = field(default_factory=dict)
     scale: Annotated[str, _SCALE] = "none"
 
     def __post_init__(self) -> None:

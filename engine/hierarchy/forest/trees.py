@@ -80,9 +80,13 @@ class Forest:
         _require({"shape", "starts", "nodes", "items"} <= set(arrays), "an array is absent")
         shape = arrays["shape"]
         _require(shape.dtype == np.int64 and shape.shape == (2,), "its shape is not two numbers")
-        forest = cls(int(shape[0]), int(shape[1]), arrays["starts"], arrays["nodes"], arrays["items"])
-        forest.validate()
+        (forest := cls.of(arrays)).validate()
         return forest
+
+    @classmethod
+    def of(cls, arrays: Mapping[str, NDArray[Any]]) -> Self:
+        """The same, for arrays that are known to be sound."""
+        return cls(int(arrays["shape"][0]), int(arrays["shape"][1]), arrays["starts"], arrays["nodes"], arrays["items"])
 
     def validate(self) -> None:
         """Raise `InputError` unless these are trees that prediction, which checks no index, can safely follow."""

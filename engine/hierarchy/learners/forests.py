@@ -17,23 +17,27 @@ from orderwood.hierarchy.forest import growing, index
 from orderwood.hierarchy.forest.features import Features
 from orderwood.hierarchy.forest.settings import KERNEL_VERSION
 from orderwood.hierarchy.forest.trees import ONE, Forest
-from orderwood.hierarchy.learners.decompositions import ALGORITHMS, Part, decompose, join
-from orderwood.hierarchy.learners.protocol import Arrays, Assignment, Learner, Problem, Training
+from orderwood.hierarchy.learners.decompositions import ALGORITHMS, Part, join, read_parts, written_parts
+from orderwood.hierarchy.learners.encoding import fillings
+from orderwood.hierarchy.learners.protocol import Arrays, Assignment, Learner, Problem, Training, parts_of
 from orderwood.keys import digest
+from orderwood.matrices.forms import filled, has_missing
 from orderwood.registry import LEARNERS
 from orderwood.work import Unit
 
 # A batch takes units until they come to this many (row, drawn feature, label) visits: about a second.
 _WORK_PER_BATCH = 30_000_000
+_FILLINGS = "missing/fillings"
 _SHAPE = struct.Struct("<QQQ")
 
 
 class Forests(NamedTuple):
-    """A model: a forest for each part."""
+    """A model: a forest for each part, and what stands for each feature's missing values, if training had any."""
 
     labels: int
     parts: Sequence[Part]
     forests: Sequence[Forest]
+    fillings: NDArray[np.float32] | None
 
 
 def tree_blocks(trees: int) -> list[range]:
@@ -56,18 +60,19 @@ class Decomposition(Learner):
     """
 
     name: str
+    uses_groups = False
 
     def identity(self, problem: Problem) -> bytes:
-        return problem.shared(_identity)
+        return problem.shared(_identity, of_features=True)
 
     def units(self, training: Training) -> list[Unit[Assignment]]:
-        problem, fold, parts = training.problem, training.fold, training.problem.shared(_parts, self.name)
+        problem, fold, parts = training.problem, training.fold, training.problem.shared(parts_of, self.name)
         blocks = tree_blocks(problem.settings.trees)
         if fold is None:  # few forests are split, to share them among workers
             blocks = blocks if len(parts) < 32 else [range(problem.settings.trees)]
             return [self.unit(training, (at, trees)) for at in range(len(parts)) for trees in blocks]
-        drawn, split = problem.settings.features_drawn(problem.values.shape[1]), digest(training.is_trained)
-        units, batch, work = [], 0, 0
+        drawn, split = problem.settings.features_drawn(problem.values.shape[1]), training.digest
+        units, batch, work, place = [], 0, 0, (problem.section, fold)
         for at, (part, described) in enumerate(zip(parts, problem.shared(_described, self), strict=True)):
             size, positives = _count(training, part)
             if np.all((positives == 0) | (positives == size)):  # `combine` knows the answer
@@ -76,26 +81,28 @@ class Decomposition(Learner):
             for trees in blocks:
                 cost = len(trees) * ((size + int(positives.sum())) * drawn + 4 * len(training.held_out))
                 batch, work = (batch + 1, cost) if work + cost > _WORK_PER_BATCH else (batch, work + cost)
-                units.append(Unit(digest(forest, trees), Assignment(self, fold, (at, trees), ()), (self, fold, batch)))
+                units.append(
+                    Unit(digest(forest, trees), Assignment(self, *place, (at, trees), ()), (self, place, batch))
+                )
         return units
 
     def run(self, training: Training, batch: Sequence[tuple[Any, list[Any]]]) -> Iterator[Any]:
         problem, fold = training.problem, training.fold
         for at, blocks in groupby((spec for spec, _ in batch), lambda spec: spec[0]):
-            part = problem.shared(_parts, self.name)[at]
-            rows, targets = part.training_set(problem.task.truth, np.flatnonzero(training.is_trained))
+            part = problem.shared(parts_of, self.name)[at]
+            rows, targets = part.training_set(problem.task.label_sets, training.is_trained)
             seed = forest_seed(problem.seed, problem.task.hierarchy, part, fold or 0)
             weight = None if problem.sample_weight is None else problem.sample_weight[rows]
-            grower = growing.Grower(problem.shared(_index), rows, targets, part.weights, problem.settings, seed, weight)
+            grower = growing.Grower(_features(training), rows, targets, part.weights, problem.settings, seed, weight)
             for _, trees in blocks:
                 yield grower.grow(trees) if fold is None else grower.grow_and_predict(training.held_out, trees)
 
     def combine(self, training: Training, results: Iterator[tuple[Any, Any]]) -> Any:
-        problem, parts = training.problem, training.problem.shared(_parts, self.name)
+        problem, parts = training.problem, training.problem.shared(parts_of, self.name)
         labels, trees = len(problem.task.hierarchy), problem.settings.trees
         by_part = ((at, (result for _, result in own)) for at, own in groupby(results, lambda one: one[0][0]))
         if training.fold is None:
-            return Forests(labels, parts, [Forest.join(list(blocks)) for _, blocks in by_part])
+            return Forests(labels, parts, [Forest.join(list(blocks)) for _, blocks in by_part], _fillings(training))
         sums: dict[int, Any] = {at: sum(blocks) for at, blocks in by_part}
         totals = (
             sums.pop(at) if at in sums else (_count(training, part)[1] > 0)[None] * np.int64(ONE * trees)
@@ -104,7 +111,7 @@ class Decomposition(Learner):
         return join(parts, (growing.confidences(own, trees) for own in totals), (len(training.held_out), labels))
 
     def predict(self, model: Forests, values: Any) -> NDArray[np.float64]:
-        features = index.for_prediction(values)
+        features = index.for_prediction(values if model.fillings is None else filled(values, model.fillings))
         outputs = (growing.confidences(growing.predict(one, features), one.n_trees) for one in model.forests)
         return join(model.parts, outputs, (features.n_rows, model.labels))
 
@@ -136,64 +143,89 @@ class Decomposition(Learner):
 
     def save(self, model: Forests) -> tuple[dict[str, Any], Arrays]:
         arrays = {f"{at}/{name}": array for at, one in enumerate(model.forests) for name, array in one.arrays().items()}
-        return {"parts": [[part.given, part.targets, part.weights] for part in model.parts]}, arrays
+        return {"parts": written_parts(model.parts)}, arrays | (
+            {} if model.fillings is None else {_FILLINGS: model.fillings}
+        )
 
     def load(self, header: Mapping[str, Any], arrays: Arrays, hierarchy: Hierarchy, features: int) -> Forests:
-        parts = [Part(given, tuple(targets), tuple(weights)) for given, targets, weights in header["parts"]]
+        parts, filling = read_parts(header["parts"], len(hierarchy)), arrays.get(_FILLINGS)
+        if filling is not None and (filling.shape != (features,) or filling.dtype != np.float32):
+            raise ValueError("its fillings do not fit the features")
         by_forest: dict[str, dict[str, NDArray[Any]]] = defaultdict(dict)
         for path, array in arrays.items():
             at, name = path.split("/")
             by_forest[at][name] = array
-        forests, givens = [Forest.from_arrays(by_forest[str(at)]) for at in range(len(parts))], [p.given for p in parts]
-        if givens != sorted(givens) or not all(type(given) is int and given >= ROOT for given in givens):
-            raise ValueError("its forests are out of order")
+        forests = [Forest.from_arrays(by_forest[str(at)]) for at in range(len(parts))]
         for part, forest in zip(parts, forests, strict=True):
-            if not all(type(target) is int and part.given < target < len(hierarchy) for target in part.targets):
-                raise ValueError("a forest predicts a label that is not in the hierarchy")
             if (forest.width, forest.n_features) != (len(part.targets), features) or not forest.n_trees:
                 raise ValueError("a forest does not fit the labels or the features")
-        return Forests(len(hierarchy), parts, forests)
+        return Forests(len(hierarchy), parts, forests, filling)
 
     def forests(self, problem: Problem) -> int:
-        return len(problem.shared(_parts, self.name))
+        return len(problem.shared(parts_of, self.name))
 
     def warm_up(self, problem: Problem) -> None:
-        growing.warm_up(problem.shared(_index))
+        growing.warm_up(_any_features(problem))
 
     def memory(self, problem: Problem) -> int:
         task, folds = problem.task, problem.folds
         sums = 0 if folds is None else 8 * int(np.bincount(folds[folds >= 0]).max()) * len(task.hierarchy)
-        return growing.working_bytes(problem.shared(_index), task.label_sets) + 2 * task.truth.size + 4 * sums
+        own_index = 24 * int(problem.values.size) * problem.shared(_has_missing, of_features=True)
+        return growing.working_bytes(_any_features(problem), task.label_sets) + own_index + 4 * sums
 
 
 LEARNERS.update({name: Decomposition(name) for name in ALGORITHMS})
-
-
-def _parts(problem: Problem, algorithm: str) -> tuple[Part, ...]:
-    return decompose(algorithm, problem.task)
 
 
 def _index(problem: Problem) -> Features:
     return index.prepare(problem.values, problem.nominal)
 
 
+def _has_missing(problem: Problem) -> bool:
+    return has_missing(problem.values)
+
+
+def _fillings(training: Training) -> NDArray[np.float32] | None:
+    problem = training.problem
+    return fillings(training.values, problem.nominal) if problem.shared(_has_missing, of_features=True) else None
+
+
+def _filled_index(training: Training) -> Features:
+    problem = training.problem
+    return index.prepare(filled(problem.values, fillings(training.values, problem.nominal)), problem.nominal)
+
+
+def _features(training: Training) -> Features:
+    """One index serves all folds, unless each has its own fillings."""
+    if training.problem.shared(_has_missing, of_features=True):
+        return training.recent(_filled_index)
+    return training.problem.shared(_index, of_features=True)
+
+
+def _any_features(problem: Problem) -> Features:
+    return _features(problem.shared(Training, None if problem.folds is None else int(problem.folds.max())))
+
+
 def _identity(problem: Problem) -> bytes:
     """Trees are keyed by their numbers, and the weight base by the weights that it gives."""
     growth = astuple(replace(problem.settings, trees=1, weight_base=1))
-    return digest("forest", KERNEL_VERSION, problem.values, sorted(problem.nominal), growth)
+    filling = ["filled"] * problem.shared(_has_missing, of_features=True)
+    return digest("forest", KERNEL_VERSION, problem.values, sorted(problem.nominal), growth, *filling)
 
 
 def _described(problem: Problem, learner: Decomposition) -> list[bytes]:
     """For each part, a digest of all that it learns from."""
-    columns = {ROOT: b""} | dict(enumerate(map(digest, problem.task.truth.T)))
+    carriers, columns = problem.task.label_sets.transposed, {ROOT: b""}
+    for label in range(len(carriers)):
+        column = np.zeros(carriers.width, np.bool_)
+        column[carriers[label]] = True
+        columns[label] = digest(column)
     return [
         digest(learner.identity(problem), part.weights, *(columns[label] for label in (part.given, *part.targets)))
-        for part in problem.shared(_parts, learner.name)
+        for part in problem.shared(parts_of, learner.name)
     ]
 
 
 def _count(training: Training, part: Part) -> tuple[int, NDArray[np.intp]]:
     """A part's training examples, and how many of them have each target."""
-    truth = training.problem.task.truth
-    rows = training.is_trained if part.given == ROOT else training.is_trained & truth[:, part.given]
-    return int(np.count_nonzero(rows)), np.count_nonzero(truth[:, part.targets] & rows[:, None], axis=0)
+    return int(training.counts[part.given]), training.counts[list(part.targets)]

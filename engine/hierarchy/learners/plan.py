@@ -5,15 +5,16 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby
-from typing import Any, NamedTuple
+from itertools import groupby, product
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from orderwood.errors import OrderwoodError
-from orderwood.hierarchy.learners.fitted import Fitted
+from orderwood.errors import InputError, OrderwoodError
+from orderwood.hierarchy.learners.fitted import Fitted, Section
 from orderwood.hierarchy.learners.protocol import TRAINING_ONLY, Assignment, Learner, Problem, Training
+from orderwood.hierarchy.measures.scores import Predictions
 from orderwood.work import Pool, Unit, run_units
 
 Units = Sequence[Unit[Assignment]]
@@ -23,36 +24,27 @@ Train = Callable[["LearningJob", Units], Iterable[tuple[Unit[Assignment], Any]]]
 _SECONDS = struct.Struct("<d")
 
 
-class Predictions(NamedTuple):
-    """Confidences for the held-out examples, and what they cost, whenever their units were trained."""
-
-    name: str
-    confidences: NDArray[np.float32]
-    seconds: float = 0.0
-    forests: int = 0
-
-
 @dataclass(frozen=True, eq=False)
 class LearningJob:
     """The result of a fold's unit is bytes for the memo, which begin with the CPU seconds that it took."""
 
-    problem: Problem
+    sections: Sequence[Problem]
     learners: Sequence[Learner]
 
     @property
     def memory(self) -> int:
-        return max(learner.memory(self.problem) for learner in self.learners)
+        return max(learner.memory(problem) for learner, problem in product(self.learners, self.sections))
 
     def warm_up(self) -> None:
-        for learner in self.learners:
-            learner.warm_up(self.problem)
+        for learner, problem in product(self.learners, self.sections):
+            learner.warm_up(problem)
 
     def run(self, batch: list[Assignment]) -> list[Any]:
         results = []
-        for (learner, fold), own in groupby(batch, lambda one: (one.learner, one.fold)):
+        for (learner, section, fold), own in groupby(batch, lambda one: (one.learner, one.section, one.fold)):
             given = [(one.spec, [_opened(*needed) for needed in one.needs]) for one in own]
             started = time.thread_time()
-            for result in learner.run(self.problem.shared(Training, fold), given):
+            for result in learner.run(self.sections[section].shared(Training, fold), given):
                 took = time.thread_time() - started
                 results.append(result if fold is None else _SECONDS.pack(took) + learner.pack(result))
                 started = time.thread_time()
@@ -69,9 +61,13 @@ class Plan:
     def __init__(self, problem: Problem, learners: Sequence[Learner]) -> None:
         self._problem, folds = problem, problem.folds
         numbers = [None] if folds is None else np.unique(folds[folds != TRAINING_ONLY]).tolist()
-        self._folds = len(numbers)
-        trainings = [(learner, problem.shared(Training, fold)) for learner in learners for fold in numbers]
-        self._trainings = [(learner, training, learner.units(training)) for learner, training in trainings]
+        self._labels, self._sections = zip(*problem.sections(), strict=True)
+        trainings = [section.shared(Training, fold) for section in self._sections for fold in numbers]
+        trainings = [training for training in trainings if training.is_trained.any()]
+        if not trainings:
+            raise InputError("No example with a label is left to train on. Check the labels, and what is held out.")
+        self._each = len(trainings)
+        self._trainings = [(one, training, one.units(training)) for one, training in product(learners, trainings)]
         self._rounds: dict[int, list[Unit[Assignment]]] = defaultdict(list)
         self._round_of: dict[bytes | None, int] = {}
         self._readers: Counter[bytes | None] = Counter()
@@ -88,15 +84,17 @@ class Plan:
         joined: dict[Learner, NDArray[np.float32]] = {}
         spent: dict[Learner, list[float]] = defaultdict(list)
         for learner, training, units, found in self._combined(train):
-            if np.shape(found) != (len(training.held_out), len(hierarchy)) or not 0 <= found.min() <= found.max() <= 1:
+            labels = self._labels[training.problem.section]
+            if np.shape(found) != (len(training.held_out), labels.sum()) or not 0 <= found.min() <= found.max() <= 1:
                 raise OrderwoodError(f"{learner.name} must give each example and label a confidence from 0 to 1.")
             if learner not in joined:
-                joined[learner] = np.empty((len(folds), len(hierarchy)), np.float32, order="F")
-            joined[learner][folds == training.fold] = found
+                joined[learner] = np.zeros((len(folds), len(hierarchy)), np.float32, order="F")
+            joined[learner][np.ix_(folds == training.fold, labels)] = found
+            del found
             spent[learner].append(sum(self._seconds[key] for key in dict.fromkeys(_keys_under(units))))
-            if len(spent[learner]) == self._folds:
-                lifted = hierarchy.lift(joined.pop(learner))
-                yield Predictions(learner.name, lifted, sum(spent[learner]), learner.forests(self._problem))
+            if len(spent[learner]) == self._each:
+                forests = sum(map(learner.forests, self._sections))
+                yield Predictions(learner.name, hierarchy.lift(joined.pop(learner), True), sum(spent[learner]), forests)
 
     def fit(self, pool: Pool, report: Callable[[float], None] = lambda done: None) -> Fitted:
         """The model of the plan's one learner."""
@@ -106,8 +104,9 @@ class Plan:
                 yield from zip((units[at] for at in places), results, strict=True)
                 report(len(self._seconds) / len(self.units))
 
-        [(learner, _, _, model)] = self._combined(train)
-        return Fitted(learner, self._problem.task.hierarchy, self._problem.values.shape[1], model)
+        models = {training.problem.section: model for _, training, _, model in self._combined(train)}
+        sections = [Section(self._labels[at], models[at]) for at in sorted(models)]
+        return Fitted(self._trainings[0][0], self._problem.task.hierarchy, self._problem.values.shape[1], sections)
 
     def _add(self, units: Units) -> int:
         """Returns the first round after theirs."""
@@ -144,7 +143,7 @@ class Plan:
                 units = [
                     one._replace(spec=one.spec._replace(needs=[*map(self._read, one.spec.needs)])) for one in units
                 ]
-            job = LearningJob(self._problem, list(dict.fromkeys(unit.spec.learner for unit in units)))
+            job = LearningJob(self._sections, list(dict.fromkeys(unit.spec.learner for unit in units)))
             for unit, result in train(job, units):
                 self._results[unit.key] = result
                 self._seconds[unit.key] = 0.0 if unit.spec.fold is None else _SECONDS.unpack_from(result)[0]

@@ -1,26 +1,28 @@
-"""Which gaps in pooled average precision are real: a paired bootstrap with simultaneous intervals.
+"""Which gaps are real: a paired bootstrap with simultaneous intervals.
 
-A ranking is sorted once and cut into at most `STEPS` steps. Each group of examples is tallied by step, so that a
-resample is a weighted sum of tallies, and all resamples are one matrix product. Whole numbers are summed in float64,
-which is exact, so the answer does not depend on how BLAS splits the work.
+Each measure is a function of sums over the examples, so all resamples are one product of their draws with a matrix.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import combinations
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from orderwood.hierarchy.measures.scores import Curve
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
-
-STEPS = 256
 FEW_GROUPS = 20
 _GROUPS_AT_ONCE = 2048
+
+
+class Estimate(NamedTuple):
+    """A measure, and what it is in each resample."""
+
+    value: float
+    resampled: NDArray[np.float64]
+
+    def __neg__(self) -> "Estimate":
+        return Estimate(-self.value, -self.resampled)
 
 
 @dataclass(frozen=True)
@@ -34,83 +36,56 @@ class Gap:
     high: float
 
 
-def tally(
-    confidences: NDArray[np.floating], truth: NDArray[np.bool_], curve: Curve, groups: NDArray[np.int64]
-) -> "csr_array":
-    """Count each group's cells by step: column k holds the positives of step k, column `STEPS` + k its negatives.
+@dataclass(frozen=True, eq=False)
+class Bootstrap:
+    """Draws of `groups`, which number the examples' groups from 0, with replacement. Every algorithm gets the same."""
 
-    With more distinct confidences among the positives than steps, neighbours are merged into steps of about equal
-    recall. `groups` numbers the examples' groups from 0.
-    """
-    from scipy import sparse
+    groups: NDArray[np.intp]
+    resamples: int
+    level: float
+    seed: int
 
-    cuts = curve.thresholds
-    if len(cuts) > STEPS:
-        cuts = cuts[np.unique(np.searchsorted(curve.tp, np.arange(1, STEPS + 1) * curve.tp[-1] / STEPS))]
-    rising = np.ascontiguousarray(cuts[::-1])
-    by_example = []
-    for start in range(0, len(truth), _GROUPS_AT_ONCE):
-        scores, carried = confidences[start : start + _GROUPS_AT_ONCE], truth[start : start + _GROUPS_AT_ONCE]
-        rows, labels = np.nonzero(scores >= rising[0])
-        steps = len(rising) - np.searchsorted(rising, scores[rows, labels], "right")
-        cells = (2 * rows + ~carried[rows, labels]) * STEPS + steps
-        counts = np.bincount(cells, minlength=len(scores) * 2 * STEPS).reshape(len(scores), 2 * STEPS)
-        by_example.append(sparse.csr_array(counts.astype(np.int32)))
-    members = sparse.csr_array((np.ones(len(groups), np.int64), (groups, np.arange(len(groups)))))
-    return members @ sparse.vstack(by_example, format="csr")
+    def blocks(self, most: int) -> Iterator[tuple[NDArray[np.intp], NDArray[np.float32]]]:
+        """Up to `most` examples at a time, with how often each resample draws each of them."""
+        generator, count = np.random.default_rng(self.seed), int(self.groups.max()) + 1
+        starts, order = np.arange(0, count, _GROUPS_AT_ONCE), np.argsort(self.groups, kind="stable")
+        sizes, members = np.diff(starts, append=count), np.split(order, np.searchsorted(self.groups[order], starts[1:]))
+        shares = generator.multinomial(count, sizes / count, self.resamples).T
+        for start, size, draws, rows in zip(starts, sizes, shares, members, strict=True):
+            drawn = generator.integers(size, size=draws.sum()) + np.repeat(np.arange(self.resamples) * size, draws)
+            times = np.bincount(drawn, minlength=self.resamples * size).astype(np.float32).reshape(-1, size)
+            for some in np.array_split(rows, -(-len(rows) // min(most, _GROUPS_AT_ONCE))):
+                yield some, times.take(self.groups[some] - start, axis=1)
 
+    def interval(self, estimate: Estimate, least: float, most: float) -> tuple[float, float]:
+        [margin] = self._margins(estimate.resampled[None])
+        low, high = np.clip([estimate.value - margin, estimate.value + margin], least, most).tolist()
+        return low, high
 
-def average_precisions(totals: NDArray[np.float64]) -> NDArray[np.float64]:
-    """The average precision of each row of summed tallies; 0 for one with no positives."""
-    tp, fp = np.cumsum(totals[:, :STEPS], axis=1), np.cumsum(totals[:, STEPS:], axis=1)
-    areas: NDArray[np.float64] = np.sum(totals[:, :STEPS] * tp / np.maximum(tp + fp, 1), axis=1)
-    return areas / np.maximum(tp[:, -1], 1)
+    def gaps(self, estimates: Mapping[str, Estimate]) -> list[Gap]:
+        """Of every pair, higher first, with intervals that all hold together with probability `level`."""
+        pairs = list(combinations(sorted(estimates, key=lambda name: -estimates[name].value), 2))
+        differences = [estimates[better].resampled - estimates[worse].resampled for better, worse in pairs]
+        found = []
+        for (better, worse), margin in zip(pairs, self._margins(np.array(differences)), strict=True):
+            gap = estimates[better].value - estimates[worse].value
+            found.append(Gap(better, worse, gap, gap - margin, gap + margin))
+        return found
 
+    def _margins(self, resampled: NDArray[np.float64]) -> list[float]:
+        """For each row, c standard errors, where c is the `level` quantile of the largest standardised deviation.
 
-def resample(tallies: Sequence["csr_array"], resamples: int, seed: int) -> NDArray[np.float64]:
-    """Average precisions, algorithms by resamples. All algorithms get the same draws of groups, with replacement."""
-    generator = np.random.default_rng(seed)
-    groups = tallies[0].shape[0]
-    starts = np.arange(0, groups, _GROUPS_AT_ONCE)
-    sizes = np.diff(starts, append=groups)
-    totals = np.zeros((len(tallies), resamples, 2 * STEPS))
-    for start, size, draws in zip(
-        starts, sizes, generator.multinomial(groups, sizes / groups, resamples).T, strict=True
-    ):
-        drawn = generator.integers(size, size=draws.sum()) + np.repeat(np.arange(resamples) * size, draws)
-        weights = np.bincount(drawn, minlength=resamples * size).reshape(resamples, size).astype(np.float64)
-        for total, counts in zip(totals, tallies, strict=True):
-            total += weights @ counts[start : start + size].toarray().astype(np.float64)
-    return np.array([average_precisions(total) for total in totals])
+        With few groups the bootstrap is too sure of itself, so c is then at least Bonferroni's. It is moved from the
+        normal to Student's distribution, and the standard error is corrected for its bias.
+        """
+        groups = int(self.groups.max()) + 1
+        if groups == 1 or not resampled.size:
+            return [np.nan] * len(resampled)
+        from scipy import special
 
-
-def gaps(
-    scores: Mapping[str, float], tallies: Mapping[str, "csr_array"], resamples: int, level: float, seed: int
-) -> list[Gap]:
-    """The gap of every pair of algorithms, with intervals that all hold together with probability `level`.
-
-    Each interval is the gap plus or minus c standard errors, where c is the `level` quantile of the largest
-    standardised deviation among all pairs in a resample. With few groups the bootstrap is too sure of itself, so c is
-    then at least Bonferroni's. It is moved from the normal to Student's distribution, and the standard error is
-    corrected for its bias.
-    """
-    from scipy import special
-
-    names = sorted(scores, key=lambda name: -scores[name])
-    pairs = list(combinations(range(len(names)), 2))
-    groups = tallies[names[0]].shape[0]
-    margins = np.full(len(pairs), np.nan)
-    if groups > 1 and pairs:
-        resampled = resample([tallies[name] for name in names], resamples, seed)
-        differences = np.array([resampled[better] - resampled[worse] for better, worse in pairs])
-        errors = differences.std(axis=1, keepdims=True)
-        deviations = np.abs(differences - differences.mean(axis=1, keepdims=True)) / np.where(errors > 0, errors, 1)
-        least = -special.ndtri((1 - level) / 2 / (len(pairs) if groups < FEW_GROUPS else 1))
-        critical = max(np.quantile(deviations.max(axis=0), level), least)
+        errors = resampled.std(axis=1, keepdims=True)
+        deviations = np.abs(resampled - resampled.mean(axis=1, keepdims=True)) / np.where(errors > 0, errors, 1)
+        least = -special.ndtri((1 - self.level) / 2 / (len(resampled) if groups < FEW_GROUPS else 1))
+        critical = max(np.quantile(deviations.max(axis=0), self.level), least)
         widened = -special.stdtrit(groups - 1, special.ndtr(-critical)) * np.sqrt(groups / (groups - 1))
-        margins = widened * errors.ravel()
-    found = []
-    for (better, worse), margin in zip(pairs, margins.tolist(), strict=True):
-        gap = scores[names[better]] - scores[names[worse]]
-        found.append(Gap(names[better], names[worse], gap, gap - margin, gap + margin))
-    return found
+        return list((widened * errors.ravel()).tolist())

@@ -1,188 +1,80 @@
-"""Measures of confidences against the truth. Both are matrices of examples by labels; NaN means undefined."""
+"""Every measure of some confidences, in one pass over their cells. NaN means undefined."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
-from typing import Any, Self
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
-from orderwood.hierarchy.dag import Hierarchy
+from orderwood.hierarchy.dag import ROOT, Hierarchy, LabelSets, Namespaces
+from orderwood.hierarchy.measures import cafa
+from orderwood.hierarchy.measures.bootstrap import Bootstrap, Estimate
+from orderwood.hierarchy.measures.cells import CONFIDENCE, COUNT, WEIGHT, Cells, from_above
+from orderwood.hierarchy.measures.curves import Curve, LabelAreas, Pooled, ratio
+from orderwood.hierarchy.paths import Paths
+from orderwood.jit.options import Floats
+from orderwood.matrices.forms import Matrix, Rows, dense, is_sparse
 
-FMAX_THRESHOLDS = np.arange(1, 101) / 100
-_CELLS_AT_ONCE = 2**21
+# For its resamples, a ranking is cut into at most so many steps of about equal recall.
+STEPS = 256
+_BINS = (np.arange(10) / 10).astype(np.float32)
+_CELLS_AT_ONCE = 1 << 20
+
+Mask = NDArray[np.bool_]
 
 
-def ratio(part: ArrayLike, whole: ArrayLike) -> NDArray[np.float64]:
-    """``part / whole``, and NaN for 0 / 0."""
-    with np.errstate(invalid="ignore"):
-        return np.asarray(np.true_divide(part, whole), np.float64)
+class Predictions(NamedTuple):
+    """Confidences for the held-out examples, and what they cost, whenever their units were trained."""
 
-
-def mean_of_defined(values: NDArray[np.float64]) -> float:
-    return float(ratio(np.nansum(values), np.count_nonzero(~np.isnan(values))))
+    name: str
+    confidences: Matrix
+    seconds: float = 0.0
+    forests: int = 0
 
 
 @dataclass(frozen=True, eq=False)
-class Curve:
-    """The steps of a ranking at which recall rises: one for each distinct confidence of a positive, descending.
+class Scoring:
+    """What confidences are measured against: the held-out examples' `truth`, and their `folds`, numbered from 0.
 
-    `tp` and `fp` count the positives and negatives at or above a step's threshold, `fp_above` the negatives strictly
-    above it. Between steps only negatives are passed, which adds nothing to any area, so they are merely counted.
+    Attributes
+    ----------
+    scored
+        The labels of the curves. One with no positive example, or that is not `learnable`, is pooled but joins no mean.
+    counted
+        The labels of the hierarchical measures and of CAFA's.
+    accretion
+        Each label's information accretion: one row, or one for each fold.
+    paths
+        The paths to choose from, if each example has one.
     """
 
-    thresholds: NDArray[np.floating]
-    tp: NDArray[np.int64]
-    fp: NDArray[Any]
-    fp_above: NDArray[Any]
-    negatives: int
+    hierarchy: Hierarchy
+    namespaces: Namespaces
+    truth: LabelSets
+    folds: NDArray[np.int32]
+    scored: Mask
+    counted: Mask
+    learnable: Mask
+    accretion: Floats
+    bootstrap: Bootstrap
+    thresholds: Sequence[float] = ()
+    paths: Paths | None = None
 
-    @classmethod
-    def of(cls, confidences: NDArray[np.floating], truth: NDArray[np.bool_]) -> Self:
-        """The curve of one label, or of all the cells of a matrix pooled."""
-        confidences, truth = confidences.ravel("F"), truth.ravel("F")
-        levels, counts = np.unique(confidences[truth], return_counts=True)
-        negatives = confidences[~truth]
-        negatives.sort()
-        fp = len(negatives) - np.searchsorted(negatives, levels, "left")[::-1]
-        fp_above = len(negatives) - np.searchsorted(negatives, levels, "right")[::-1]
-        return cls(levels[::-1], np.cumsum(counts[::-1]), fp, fp_above, len(negatives))
+    @cached_property
+    def known(self) -> Mask:
+        return self.namespaces.known(self.truth)
 
-    @classmethod
-    def within_folds(
-        cls, confidences: NDArray[np.floating], truth: NDArray[np.bool_], folds: NDArray[np.int32]
-    ) -> Self:
-        """One label's curve, in which no two confidences of different folds are compared. They must lie in [0, 1].
+    @cached_property
+    def annotated(self) -> Mask:
+        return self.namespaces.annotated(self.truth)
 
-        A positive is placed by the share of its own fold's negatives that are above it, and that share of all negatives
-        are its false positives. A positive in a fold without negatives has no place.
-        """
-        keys = confidences + 2.0 * folds
-        levels, counts = np.unique(keys[truth], return_counts=True)
-        negatives, floors = np.sort(keys[~truth]), levels // 2 * 2
-        start, reached, end = np.searchsorted(negatives, [floors, levels, floors + 2])
-        placed = np.flatnonzero(end > start)[::-1]
-        above = (end - np.searchsorted(negatives, levels, "right"))[placed] / (end - start)[placed]
-        down_to = (end - reached)[placed] / (end - start)[placed]
-        order = np.lexsort((above, above + down_to))
-        above, down_to, tp = above[order], down_to[order], np.cumsum(counts[placed][order])
-        # Positives that tie with the same stretch of negatives are one step.
-        ends = np.ones(len(tp), np.bool_)
-        ends[:-1] = (above[:-1] != above[1:]) | (down_to[:-1] != down_to[1:]) | (above == down_to)[:-1]
-        total = len(negatives)
-        return cls((levels - floors)[placed][order][ends], tp[ends], total * down_to[ends], total * above[ends], total)
-
-    @property
-    def gained(self) -> NDArray[np.int64]:
-        """The positives at each step."""
-        return np.diff(self.tp, prepend=0)
-
-    @property
-    def average_precision(self) -> float:
-        """The sum over steps of the rise in recall times the precision, as scikit-learn defines it."""
-        gained = self.gained
-        return float(ratio(np.sum(gained * (self.tp / (self.tp + self.fp))), gained.sum()))
-
-    @property
-    def auprc(self) -> float:
-        """The area under the precision-recall curve, with true and false positives rising in proportion in a tie.
-
-        A step that adds g positives among m cases to a positives among n has precision (a + gx) / (n + mx) at x in
-        [0, 1], whose mean is g/m + (a - gn/m) ln(1 + m/n) / m. A constant confidence so scores the label's frequency.
-        """
-        gained = self.gained
-        tp_before = self.tp - gained
-        before = tp_before + self.fp_above
-        added = gained + self.fp - self.fp_above
-        share = gained / added
-        precision = share + (tp_before - share * before) * np.log1p(added / np.maximum(before, 1)) / added
-        return float(ratio(np.sum(gained * precision), gained.sum()))
-
-    @property
-    def auc(self) -> float:
-        """The chance that a positive outranks a negative, a tie counting half."""
-        gained = self.gained
-        beaten = self.negatives - (self.fp + self.fp_above) / 2
-        return float(ratio(np.sum(gained * beaten), float(gained.sum()) * self.negatives))
-
-    def points(self, limit: int) -> dict[str, NDArray[np.float64]]:
-        """Both ends of at most `limit` / 2 steps, evenly spread in recall, and the curves' common end."""
-        if not len(self.tp):
-            return {name: np.empty(0) for name in ("threshold", "recall", "precision", "false_positive_rate")}
-        positives = self.tp[-1]
-        kept = np.unique(np.searchsorted(self.tp, np.linspace(1, positives, max(limit // 2 - 1, 2))))
-        tp = np.append(np.column_stack([self.tp - self.gained, self.tp])[kept], positives)
-        fp = np.append(np.column_stack([self.fp_above, self.fp])[kept], self.negatives)
-        precision = ratio(tp, tp + fp)
-        return {
-            "threshold": np.append(np.repeat(self.thresholds[kept], 2), 0.0),
-            "recall": tp / positives,
-            "precision": np.where(np.isnan(precision), precision[1], precision),
-            "false_positive_rate": ratio(fp, self.negatives),
-        }
-
-
-def label_areas(
-    confidences: NDArray[np.floating], truth: NDArray[np.bool_], folds: NDArray[np.int32] | None = None
-) -> dict[str, NDArray[np.float64]]:
-    """Each label's average precision, AUPRC and AUC. All need a positive example, and AUC a negative one too."""
-    curve_of = Curve.of if folds is None or not np.ptp(folds) else partial(Curve.within_folds, folds=folds)
-    curves = (curve_of(column, carried) for column, carried in zip(confidences.T, truth.T, strict=True))
-    areas = np.array([(curve.average_precision, curve.auprc, curve.auc) for curve in curves]).reshape(-1, 3)
-    return dict(zip(("ap", "auprc", "auc"), areas.T, strict=True))
-
-
-def label_counts(
-    confidences: NDArray[np.floating], truth: NDArray[np.bool_], threshold: float
-) -> dict[str, NDArray[np.int64]]:
-    """Each label's confusion table, where a confidence of `threshold` or more predicts the label."""
-    predicted = confidences >= confidences.dtype.type(threshold)
-    tp = np.count_nonzero(predicted & truth, axis=0)
-    fp = np.count_nonzero(predicted, axis=0) - tp
-    fn = np.count_nonzero(truth, axis=0) - tp
-    return {"tp": tp, "fp": fp, "tn": len(truth) - tp - fp - fn, "fn": fn}
-
-
-def rates(counts: dict[str, NDArray[np.int64]]) -> dict[str, NDArray[np.float64]]:
-    """Precision, recall, F and accuracy of confusion tables.
-
-    Predicting nothing for a label that has examples is a precision of 0, so that a mean does not reward silence.
-    """
-    tp, fp, tn, fn = (counts[name] for name in ("tp", "fp", "tn", "fn"))
-    return {
-        "precision": ratio(tp, np.where(tp + fp > 0, tp + fp, fn)),
-        "recall": ratio(tp, tp + fn),
-        "f": ratio(2 * tp, 2 * tp + fp + fn),
-        "accuracy": ratio(tp + tn, tp + fp + tn + fn),
-    }
-
-
-def fmax(confidences: NDArray[np.floating], truth: NDArray[np.bool_]) -> tuple[float, float]:
-    """The best example-centred F over the thresholds 0.01, 0.02, ... 1, and the lowest threshold that gives it.
-
-    Precision is averaged over the examples with a prediction, and recall over those with a label.
-    """
-    thresholds = FMAX_THRESHOLDS.astype(confidences.dtype)
-    precision, predicting, recall = np.zeros((3, len(thresholds)))
-    step = max(1, _CELLS_AT_ONCE // max(confidences.shape[1], len(thresholds)))
-    for start in range(0, len(truth), step):
-        scores, carried = confidences[start : start + step], truth[start : start + step]
-        rows, labels = np.nonzero(scores >= thresholds[0])
-        cells = rows * len(thresholds) + np.searchsorted(thresholds, scores[rows, labels], "right") - 1
-        predicted = _at_or_above(cells, (len(scores), len(thresholds)))
-        right = _at_or_above(cells[carried[rows, labels]], predicted.shape)
-        precision += np.sum(right / np.maximum(predicted, 1), axis=0)
-        predicting += np.count_nonzero(predicted, axis=0)
-        recall += np.sum(right / np.maximum(carried.sum(axis=1, keepdims=True), 1), axis=0)
-    precision, recall = ratio(precision, predicting), ratio(recall, np.count_nonzero(truth.any(axis=1)))
-    f = np.nan_to_num(ratio(2 * precision * recall, precision + recall))
-    return float(f.max()), float(FMAX_THRESHOLDS[f.argmax()])
-
-
-def _at_or_above(cells: NDArray[np.int64], shape: tuple[int, ...]) -> NDArray[np.int64]:
-    counts = np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
-    return np.cumsum(counts[:, ::-1], axis=1)[:, ::-1]
+    @cached_property
+    def sizes(self) -> NDArray[np.int64]:
+        """The number of examples for which a label is known, labels by folds."""
+        by_fold = np.array([np.bincount(self.folds, own) for own in self.known.T], np.int64)
+        return by_fold[self.namespaces.of_label]
 
 
 @dataclass(frozen=True, eq=False)
@@ -192,65 +84,148 @@ class Scores:
     Attributes
     ----------
     overall
-        The pooled areas and the means of the labels' areas, over the scored labels; and Fmax.
+        The pooled areas and the means of the labels' areas; CAFA's measures, as means over the namespaces.
+    estimates
+        Those that may decide a ranking, with their resamples.
     areas
         The areas of every label; NaN for one that joins no mean.
-    counts
-        For each threshold, every label's confusion table and rates.
-    at_thresholds
-        For each threshold, the mean rates of the scored labels, and hierarchical precision, recall and F.
-    curve
-        The pooled curve of the scored labels.
+    counts, at_thresholds
+        For each threshold: every label's confusion table and rates; and their means, with the hierarchical rates.
+    reliability
+        The scored cells in ten bins: their number, their mean confidence, and the share that is true.
+    levels
+        The accuracy of the best paths at each level.
     """
 
     overall: dict[str, float]
-    areas: dict[str, NDArray[np.float64]]
-    counts: dict[float, dict[str, NDArray[np.int64] | NDArray[np.float64]]]
-    at_thresholds: dict[float, dict[str, float]]
+    estimates: dict[str, Estimate]
     curve: Curve
+    areas: dict[str, Floats]
+    counts: dict[float, dict[str, NDArray[Any]]]
+    at_thresholds: dict[float, dict[str, float]]
+    namespaces: dict[str, cafa.NamespaceSums]
+    reliability: dict[str, NDArray[Any]]
+    levels: dict[str, list[Any]] | None
 
 
-def score(
-    confidences: NDArray[np.floating],
-    truth: NDArray[np.bool_],
-    hierarchy: Hierarchy,
-    scored: NDArray[np.bool_],
-    skipped: NDArray[np.bool_],
-    thresholds: Sequence[float],
-    folds: NDArray[np.int32] | None = None,
-    learnable: NDArray[np.bool_] | bool = True,
-) -> Scores:
-    """Measure confidences. A label with no positive example, or that is not `learnable`, is pooled but joins no mean.
-
-    The hierarchical measures and Fmax take all labels but the `skipped`, with predictions closed under ancestors.
-    A label's areas compare examples within `folds`.
-    """
-    averaged = scored & learnable & truth.any(axis=0)
-    curve = Curve.of(confidences[:, scored], truth[:, scored])
-    areas = {name: np.full(len(scored), np.nan) for name in ("ap", "auprc", "auc")}
-    for name, values in label_areas(confidences[:, averaged], truth[:, averaged], folds).items():
-        areas[name][averaged] = values
-    closed, closed_truth = hierarchy.lift(confidences)[:, ~skipped], truth[:, ~skipped]
-    best_f, best_threshold = fmax(closed, closed_truth)
-    overall = {
-        "pooled_ap": curve.average_precision,
-        "pooled_auprc": curve.auprc,
-        "pooled_auc": curve.auc,
-        "mean_auprc": mean_of_defined(areas["auprc"][averaged]),
-        "mean_auc": mean_of_defined(areas["auc"][averaged]),
-        "fmax": best_f,
-        "fmax_threshold": best_threshold,
-    }
-    scores = Scores(overall, areas, {}, {}, curve)
-    for threshold in thresholds:
-        counts = label_counts(confidences, truth, threshold)
-        by_label = rates(counts)
-        pooled = rates(
-            {name: n.sum(keepdims=True) for name, n in label_counts(closed, closed_truth, threshold).items()}
-        )
-        scores.counts[threshold] = {**counts, **by_label}
-        scores.at_thresholds[threshold] = {
-            **{f"mean_{name}": mean_of_defined(values[averaged]) for name, values in by_label.items()},
+def score(confidences: Matrix, scoring: Scoring) -> Scores:
+    """Measure the confidences of the held-out examples. No label's is below that of one of its children."""
+    counter, truth = _Counter(confidences, scoring), scoring.truth
+    width = 1 + confidences.nnz // len(truth) if is_sparse(confidences) and not scoring.paths else truth.width
+    for rows, draws in scoring.bootstrap.blocks(max(64, _CELLS_AT_ONCE // max(width, 1024))):
+        counter.add(rows, draws)
+    positives, sizes = truth.counts(), scoring.sizes.sum(axis=1)
+    averaged, cells = scoring.scored & scoring.learnable & (positives > 0), int(sizes[scoring.scored].sum())
+    curve = counter.pooled.curve(cells)
+    areas = {name: np.where(averaged, values, np.nan) for name, values in counter.areas.areas().items()}
+    namespaces = {name: own for name, own in zip(scoring.namespaces.names, counter.sums, strict=True) if own.examples}
+    best = [own.best() for own in namespaces.values()]
+    estimates = {"pooled_ap": Estimate(curve.average_precision, average_precisions(*counter.steps))}
+    for name in ("fmax", "weighted_fmax", "smin"):
+        values, resampled = zip(*(own[name] for own in best), strict=True)
+        estimates[name] = Estimate(float(np.mean(values)), np.mean(resampled, axis=0))
+    overall = {f"pooled_{name}": area for name, area in curve.areas().items()}
+    overall |= {f"mean_{name}": _mean_of_defined(areas[name]) for name in ("auprc", "auc")}
+    overall |= {name: estimate.value for name, estimate in estimates.items()}
+    chosen = [cafa.THRESHOLDS[own.curves()["f"].argmax()] for own in namespaces.values()]
+    overall |= {"fmax_threshold": chosen[0] if len(chosen) == 1 else np.nan, "leaf_accuracy": np.nan}
+    levels = None
+    if scoring.paths:
+        ends = scoring.hierarchy.path_ends(truth)
+        said = counter.ends[ends.sizes > 0]
+        overall["leaf_accuracy"] = float(np.mean(said == ends.labels))
+        levels = scoring.paths.accuracies(said, ends.labels.astype(np.intp))
+    counts, at_thresholds = {}, {}
+    for threshold, predicted, tp in zip(scoring.thresholds, *from_above(counter.reached).swapaxes(1, 2), strict=True):
+        table = {"tp": tp, "fp": predicted - tp, "tn": sizes - positives - predicted + tp, "fn": positives - tp}
+        by_label, pooled = rates(**table), rates(**{name: own[scoring.counted].sum() for name, own in table.items()})
+        counts[threshold] = table | by_label
+        at_thresholds[threshold] = {
+            **{f"mean_{name}": _mean_of_defined(values[averaged]) for name, values in by_label.items()},
             **{f"hierarchical_{name}": pooled[name].item() for name in ("precision", "recall", "f")},
         }
-    return scores
+    reliability = _reliability(counter.bins, cells)
+    return Scores(overall, estimates, curve, areas, counts, at_thresholds, namespaces, reliability, levels)
+
+
+class _Counter:
+    """Counts all cells above 0, and the positives among all cells. The negatives are the difference."""
+
+    def __init__(self, confidences: Matrix, scoring: Scoring) -> None:
+        self.confidences, self.scoring, truth = confidences, scoring, scoring.truth
+        examples, resamples = truth.examples.astype(np.int32), scoring.bootstrap.resamples
+        values = np.asarray(confidences[examples, truth.labels], np.float32)
+        self.pooled = Pooled(values[scoring.scored[truth.labels]])
+        self.areas = LabelAreas(Cells(examples, truth.labels, values), scoring.folds, scoring.sizes)
+        self.sums = [cafa.NamespaceSums(resamples) for _ in scoring.namespaces.names]
+        self.reached = np.zeros((2, truth.width, len(scoring.thresholds)), np.int64)
+        self.bins, self.ends = np.zeros((2, 3, len(_BINS))), np.full(len(truth), ROOT)
+        cuts, tp = self.pooled.levels, np.cumsum(self.pooled.gained)
+        if len(cuts) > STEPS:
+            cuts = cuts[np.unique(np.searchsorted(tp, np.arange(1, STEPS + 1) * tp[-1] / STEPS))]
+        self._cuts, self.steps = cuts[::-1], np.zeros((2, resamples, len(cuts)))
+        self._pooling = np.where(scoring.scored, 0, -1)
+        self._spaces = np.where(scoring.counted, scoring.namespaces.of_label, -1)
+        self._scored_in = np.bincount(scoring.namespaces.of_label, scoring.scored)
+
+    def add(self, rows: Rows, draws: NDArray[np.float32]) -> None:
+        scoring, truth, folds = self.scoring, self.scoring.truth.take(rows), self.scoring.folds[rows]
+        cells = Cells.of(self.confidences, rows, scoring.known[rows], scoring.namespaces.of_label)
+        values = np.asarray(
+            self.confidences[rows[truth.examples], truth.labels] if len(truth.labels) else [], np.float32
+        )
+        both = cells, Cells(truth.examples.astype(np.int32), truth.labels, values)
+        self.pooled.add(cells.values[scoring.scored[cells.labels]])
+        self.areas.add(cells, folds)
+        edges, together, labels = np.array(scoring.thresholds, np.float32), 0 * rows, np.arange(truth.width)
+        for own, reached, bins in zip(both, self.reached, self.bins, strict=True):
+            reached += own.histogram(edges, together, labels, truth.width)[COUNT].astype(np.int64)
+            bins += own.histogram(_BINS, together, self._pooling, 1)[:, 0]
+        self._add_namespaces(rows, both, draws)
+        if draws.size:
+            predicted, right = (
+                own.histogram(self._cuts, np.arange(len(rows)), self._pooling, len(rows))[COUNT] for own in both
+            )
+            if self._cuts[0] == 0:
+                predicted[:, 0] += scoring.known[rows] @ self._scored_in - predicted.sum(axis=1)
+            self.steps += draws @ np.array([predicted, right], np.float32)
+        if scoring.paths:
+            self.ends[rows] = scoring.paths.best(dense(self.confidences[rows]))
+
+    def _add_namespaces(self, rows: Rows, both: tuple[Cells, Cells], draws: NDArray[np.float32]) -> None:
+        scoring, count = self.scoring, len(self.sums)
+        weights = scoring.accretion, scoring.folds[rows] % np.int32(len(scoring.accretion))
+        keys = np.arange(len(rows)) * count, self._spaces, len(rows) * count, weights
+        predicted, right = (own.histogram(cafa.EDGES, *keys)[: WEIGHT + 1] for own in both)
+        true = both[1].histogram(np.zeros(1, np.float32), *keys)[: WEIGHT + 1, :, 0]
+        for at, (sums, annotated) in enumerate(zip(self.sums, scoring.annotated[rows].T, strict=True)):
+            own = np.flatnonzero(annotated) * count + at
+            sums.add(predicted[:, own], right[:, own], true[:, own], draws[:, annotated])
+
+
+def average_precisions(predicted: Floats, right: Floats) -> Floats:
+    """Of each row of counts by ascending step; 0 for one with no positives."""
+    areas = np.sum(right * from_above(right) / np.maximum(from_above(predicted), 1), axis=1)
+    return np.asarray(areas / np.maximum(right.sum(axis=1), 1))
+
+
+def rates(tp: Any, fp: Any, tn: Any, fn: Any) -> dict[str, Floats]:
+    """Predicting nothing for a label that has examples is a precision of 0, so that a mean does not reward silence."""
+    return {
+        "precision": ratio(tp, np.where(tp + fp > 0, tp + fp, fn)),
+        "recall": ratio(tp, tp + fn),
+        "f": ratio(2 * tp, 2 * tp + fp + fn),
+        "accuracy": ratio(tp + tn, tp + fp + tn + fn),
+    }
+
+
+def _mean_of_defined(values: Floats) -> float:
+    return float(ratio(np.nansum(values), np.count_nonzero(~np.isnan(values))))
+
+
+def _reliability(bins: Floats, cells: int) -> dict[str, NDArray[Any]]:
+    sizes = bins[0, COUNT].astype(np.int64)
+    sizes[0] += cells - sizes.sum()
+    found = {"bin": np.arange(1, len(sizes) + 1), "cells": sizes}
+    found |= {"confidence": ratio(bins[0, CONFIDENCE], sizes), "frequency": ratio(bins[1, COUNT], sizes)}
+    return {name: values[sizes > 0] for name, values in found.items()}

@@ -1,34 +1,19 @@
-"""Which classifier tells two classes apart, and how it is known in the memo."""
+"""Which classifier tells two classes apart."""
 
-import importlib
-import inspect
 import math
-import sys
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager, nullcontext
-from copy import deepcopy
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from numbers import Real
-from pathlib import Path
 from typing import Any
 
-import numpy as np
-
+from orderwood.classifiers.given import GivenClassifier, estimator_of
 from orderwood.errors import InputError
 
 LINEAR_SVM = "linear-svm"
-NAMED: dict[str, tuple[str, dict[str, Any]]] = {
-    "knn": ("sklearn.neighbors.KNeighborsClassifier", {}),
-    "random-forest": ("sklearn.ensemble.RandomForestClassifier", {}),
-    "logistic-regression": ("sklearn.linear_model.LogisticRegression", {"max_iter": 1000}),
-    "rbf-svm": ("sklearn.svm.SVC", {}),
-}
-_OTHER_SEEDS = ("seed", "random_seed", "rng")
 
 
 @dataclass(frozen=True, eq=False)
-class Classifier:
+class Classifier(GivenClassifier):
     """Our linear SVM with its `cost`, or else an unfitted scikit-learn `estimator`.
 
     With `scale`, features are standardised on each classifier's training rows. If `balanced`, the SVM weighs each
@@ -37,7 +22,6 @@ class Classifier:
 
     scale: bool = False
     cost: float = 1.0
-    estimator: Any = None
     balanced: bool = False
 
     @classmethod
@@ -53,143 +37,9 @@ class Classifier:
                     f"{dict(params)}."
                 )
             return cls(scale, float(cost), balanced=weights is not None)
-        return cls(scale, estimator=_estimator(classifier, params))
+        return cls(scale, estimator=estimator_of(classifier, params, LINEAR_SVM))
 
     @property
     def identity(self) -> str | None:
-        """Text that differs whenever the classifier could; `None` if its code or state may change unseen."""
-        try:
-            parts = [self.estimator, *self.estimator.get_params().values()] if self.estimator is not None else []
-            # Results from before splitters and the candidates of a search were seeded must not be reused.
-            hidden = [
-                part for part in self._unseeded if not hasattr(part, "get_params") or id(part) not in map(id, parts)
-            ]
-            described = repr((self.scale, self.cost, _describe(self.estimator)))
-            return described + " seeded" * bool(hidden) + " balanced" * self.balanced
-        except _UnstableError:
-            return None
-
-    @property
-    def fills_itself(self) -> bool:
-        """Whether the estimator has an imputer of its own, which should then see the missing values."""
-        parts = self.estimator.get_params().values() if self.estimator is not None else ()
-        return any(type(part).__module__.startswith("sklearn.impute") for part in parts)
-
-    @property
-    def takes_sparse(self) -> bool:
-        from sklearn.utils import get_tags
-
-        return bool(get_tags(self.estimator).input_tags.sparse)
-
-    @cached_property
-    def _unseeded(self) -> list[Any]:
-        return list(_unseeded_parts(self.estimator))
-
-    def fresh(self, seed: int) -> Any:
-        """A copy of the estimator, in which every random state that was left open is set."""
-        copies: dict[int, Any] = {}
-        estimator = deepcopy(self.estimator, copies)  # `clone` and `set_params` would add a tenth to a small fit
-        for part in self._unseeded:
-            copies[id(part)].random_state = seed
-        return estimator
-
-    def checked_once(self) -> AbstractContextManager[None]:
-        """Spares each fit the checks that `choose` and the reader have made. They do not reach into a pipeline."""
-        if not hasattr(self.estimator, "_parameter_constraints") or any(
-            "__" in name for name in self.estimator.get_params()
-        ):
-            return nullcontext()
-        from sklearn import config_context
-
-        unchecked: AbstractContextManager[None] = config_context(assume_finite=True, skip_parameter_validation=True)
-        return unchecked
-
-
-def _estimator(classifier: Any, params: Mapping[str, Any]) -> Any:
-    from sklearn.base import clone, is_classifier
-
-    found = classifier
-    if isinstance(classifier, str):
-        path, defaults = NAMED.get(classifier, (classifier, {}))
-        found, params = _imported(path), {**defaults, **params}
-    try:
-        estimator = clone(found if hasattr(found, "fit") and not isinstance(found, type) else found())
-        estimator.set_params(**params)
-        if not is_classifier(estimator):
-            raise TypeError("it is not a scikit-learn classifier")
-        if hasattr(estimator, "_parameter_constraints"):
-            estimator._validate_params()
-    except (TypeError, ValueError, AttributeError) as error:
-        raise InputError(f"Cannot use the classifier {classifier}: {error}. Check --classifier and --param.") from None
-    return estimator
-
-
-def _imported(path: str) -> Any:
-    module, _, name = path.replace(":", ".").rpartition(".")
-    try:
-        return getattr(importlib.import_module(module), name)
-    except (ImportError, AttributeError, ValueError, TypeError) as error:
-        raise InputError(
-            f"There is no classifier {path!r}{f' ({error})' if module else ''}. Give one of "
-            f"{', '.join([LINEAR_SVM, *NAMED])}, or an import path such as sklearn.naive_bayes.GaussianNB."
-        ) from None
-
-
-def _unseeded_parts(value: Any) -> Iterator[Any]:
-    """The estimators and shuffling splitters whose random state is not set, wherever they are among the parameters."""
-    inner: Iterable[Any] = ()
-    if isinstance(value, list | tuple | dict):
-        inner = value.values() if isinstance(value, dict) else value
-    elif not isinstance(value, type) and (hasattr(value, "get_params") or hasattr(value, "get_n_splits")):
-        is_estimator = hasattr(value, "get_params")
-        own = value.get_params(deep=False) if is_estimator else vars(value)
-        if own.get("random_state", 0) is None and (is_estimator or own.get("shuffle", True)):
-            yield value
-        inner = own.values()
-    for item in inner:
-        yield from _unseeded_parts(item)
-
-
-def _draws_freely(parameters: Mapping[str, Any]) -> bool:
-    """Whether there is a seed that is left open and that `Classifier.fresh` does not know."""
-    return any(parameters.get(name, 0) is None for name in _OTHER_SEEDS)
-
-
-class _UnstableError(Exception):
-    pass
-
-
-def _describe(value: Any) -> Any:
-    """Class paths, deep parameters and library versions, as plain nested values."""
-    if value is None or isinstance(value, str | int | float | slice | range):
-        return value
-    if isinstance(value, np.ndarray | np.generic):
-        return str(value.dtype), _describe(value.tolist())
-    if isinstance(value, list | tuple):
-        return [_describe(item) for item in value]
-    if isinstance(value, dict):
-        return sorted((repr(name), repr(_describe(item))) for name, item in value.items())
-    if hasattr(value, "__qualname__") and not hasattr(value, "__self__"):
-        if inspect.isfunction(value):
-            defaults = {name: own.default for name, own in inspect.signature(value).parameters.items()}
-            if _draws_freely(defaults) or defaults.get("random_state", 0) is None:
-                raise _UnstableError
-        return _published(value)
-    # An estimator that clones itself in its own way, such as a frozen one, carries more than its parameters.
-    if hasattr(value, "get_params") and "__sklearn_clone__" not in vars(type(value)):
-        if _draws_freely(parameters := value.get_params(deep=False)):
-            raise _UnstableError
-        return _published(type(value)), _describe(parameters)
-    if hasattr(value, "get_n_splits"):
-        return _published(type(value)), _describe(vars(value))
-    raise _UnstableError
-
-
-def _published(code: Any) -> tuple[str, str, str]:
-    """The path and version of a class or function of an installed library."""
-    module = getattr(code, "__module__", None) or ""
-    library = sys.modules.get(module.partition(".")[0])
-    installed = {"site-packages", "dist-packages"} & set(Path(getattr(library, "__file__", None) or "").parts)
-    if not installed or not hasattr(library, "__version__") or "<" in code.__qualname__:
-        raise _UnstableError
-    return module, code.__qualname__, str(getattr(library, "__version__", ""))
+        described = self.described(self.scale, self.cost)
+        return described and described + " balanced" * self.balanced

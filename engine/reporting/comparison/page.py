@@ -3,6 +3,7 @@
 from typing import Any
 
 from orderwood.experiments.comparing.result import Comparison
+from orderwood.experiments.comparing.settings import MEASURES
 from orderwood.reporting.comparison import plots as drawn
 from orderwood.reporting.comparison.methods import of_comparison
 from orderwood.reporting.plot import Plot
@@ -14,19 +15,22 @@ _MOST_CHARACTERS, _PARENTS_SHOWN = 1_000_000, 3
 
 def plots(result: Comparison) -> list[Plot]:
     figures = (drawn.ranking, drawn.precision_recall, drawn.roc, drawn.depth, drawn.frequency, drawn.hierarchy)
-    return [plot(result) for plot in figures]
+    found = [plot(result) for plot in figures] + ([drawn.reliability(result)] if len(result.reliability()) else [])
+    return found + [drawn.namespace_curves(result, name, kind) for name in result.namespaces for kind in (False, True)]
 
 
 def finding(result: Comparison) -> dict[str, Any]:
     """The summary, which a notebook shows too."""
     ranking = result.ranking().to_pylist()
+    title = MEASURES[result.measure][1]
     first = [row["algorithm"] for row in ranking if row["rank"] == 1]
-    headline = f"{' and '.join(first)} {'share' if first[1:] else 'has'} the highest pooled average precision"
+    headline = f"{' and '.join(first)} {'share' if first[1:] else 'has'} the {'lowest' if result.measure == 'smin' else 'highest'} {title}"
     return {
-        "headline": f"{headline}, {ranking[0]['pooled_ap']:.4f}.",
+        "headline": f"{headline}, {ranking[0][result.measure]:.4f}.",
         "lines": result.summary(),
         "cautions": [],
         "ranking": ranking,
+        "measures": {name: title[0].upper() + title[1:] for name, title in result.columns.items() if name != "seconds"},
     }
 
 

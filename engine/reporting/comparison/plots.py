@@ -10,8 +10,11 @@ from matplotlib.collections import PolyCollection
 from matplotlib.patches import Patch
 from numpy.typing import NDArray
 
+from orderwood.errors import InputError
 from orderwood.experiments.comparing.result import Comparison
-from orderwood.experiments.comparing.settings import FLOOR, CompareSettings
+from orderwood.experiments.comparing.settings import FLOOR, MEASURES
+from orderwood.hierarchy.dag import WHOLE
+from orderwood.hierarchy.learners.decompositions import ALGORITHMS, BEYOND_FORESTS
 from orderwood.reporting.plot import COLOURS, GREY, INK, MOST_SHAPES, PALE, Plot, figure, ink_on, legend, name_rows
 from orderwood.reporting.text import SIZE, literal, shorten, width
 
@@ -20,7 +23,7 @@ Floats = NDArray[np.float64]
 TIE, NO_WINNER, UNSCORED = "tie", f"none beats {FLOOR}", "not scored"
 _DASHES = ("-", (0, (5, 1.5)), (0, (1.2, 1.2)), (0, (5, 1.5, 1.2, 1.5)), (0, (3, 1)))
 _FILLS = {TIE: "#c3c8d0", NO_WINNER: "#555b66", UNSCORED: "#f0f2f5"}
-_PANEL = (230, 190)
+_PANEL, _LEAST_CELLS = (230, 190), 10
 _MOST_HEIGHT, _MOST_WIDTH, _ROW = 640, 620, 14
 
 
@@ -28,28 +31,32 @@ def _look(result: Comparison, algorithm: str) -> dict[str, Any]:
     """An algorithm has the same colour, marker and dashes in every figure."""
     if algorithm == FLOOR:
         return {"color": GREY, "marker": "x", "linestyle": "-", "linewidth": 0.7, "label": algorithm}
-    at = list(dict.fromkeys([*CompareSettings.algorithms, *result.settings["algorithms"]])).index(algorithm)
-    return {"color": COLOURS[at % 8], "marker": "osD^v"[at % 5], "linestyle": _DASHES[at % 5], "label": algorithm}
+    usual = [*ALGORITHMS, *BEYOND_FORESTS]
+    at = (usual if set(result.entrants) <= set(usual) else result.entrants).index(algorithm)
+    # A legend leaves out a name that starts with an underscore, and typesets one between dollar signs.
+    label = "\u200b" * algorithm.startswith("_") + shorten(algorithm, 150).replace("$", r"\$")
+    return {"color": COLOURS[at % 8], "marker": "osD^v"[at % 5], "linestyle": _DASHES[at % 5], "label": label}
 
 
 @figure
 def ranking(result: Comparison) -> Plot:
     rows = result.ranking().to_pylist()
-    floor = next(row for row in rows if row["algorithm"] == FLOOR)
-    note = ""
-    if len(rows) > 2 and all(FLOOR in row["beats"] for row in rows if row is not floor):
+    floor, note = next((row for row in rows if row["algorithm"] == FLOOR), None), ""
+    short, title = MEASURES[measure := result.measure]
+    if floor and len(rows) > 2 and all(FLOOR in row["beats"] for row in rows if row is not floor):
         rows.remove(floor)
-        note = f" All are clearly ahead of {FLOOR} ({floor['pooled_ap']:.4f}), which is not drawn."
+        note = f" All are clearly ahead of {FLOOR} ({floor[measure]:.4f}), which is not drawn."
 
     def draw(ax: Axes) -> None:
         ax.axvline(0, color=INK, linestyle="--", linewidth=0.7)
         for at, row in enumerate(rows):
             look = _look(result, row["algorithm"])
             if row["behind_low"] is not None:
-                ax.plot([-row["behind_high"], -row["behind_low"]], [at, at], color=look["color"], linewidth=1.8)
-            ax.plot([-row["behind_best"]], [at], look["marker"], color=look["color"], markersize=6)
-        name_rows(ax, [row["algorithm"] for row in rows], [f"{row['pooled_ap']:.4f}" for row in rows], "Pooled AP")
-        ax.set_xlabel("Difference from the best in pooled average precision")
+                ax.plot([row["behind_low"], row["behind_high"]], [at, at], color=look["color"], linewidth=1.8)
+            ax.plot([row["behind_best"]], [at], look["marker"], color=look["color"], markersize=6)
+        names = [shorten(row["algorithm"], 200) for row in rows]
+        name_rows(ax, names, [f"{row[measure]:.4f}" for row in rows], short[0].upper() + short[1:])
+        ax.set_xlabel(f"How far behind the best in {title}")
         ax.locator_params(axis="x", nbins=6)
         ax.spines["left"].set_visible(False)
         ax.grid(axis="x", color=PALE, linewidth=0.5)
@@ -87,6 +94,56 @@ def _curves(result: Comparison, axes: Mapping[str, str]) -> Callable[[Axes], Non
         _finish(ax, *axes.values())
 
     return draw
+
+
+@figure
+def reliability(result: Comparison) -> Plot:
+    bins = [row for row in result.reliability().to_pylist() if row["cells"] >= _LEAST_CELLS]
+
+    def draw(ax: Axes) -> None:
+        ax.plot([0, 1], [0, 1], color=INK, linestyle="--", linewidth=0.7)
+        for algorithm in (name for name in result.algorithms if name != FLOOR):
+            points = (
+                [row[name] for row in bins if row["algorithm"] == algorithm] for name in ("confidence", "frequency")
+            )
+            ax.plot(*points, markersize=3.5, **_look(result, algorithm))
+        ax.set_xlim(-0.01, 1.01)
+        _finish(ax, "Confidence", "Share that is right")
+
+    caption = (
+        "How often a prediction is right, by its confidence, in ten bins. On the dashed line a confidence of 0.7 is right "
+        f"70% of the time; above it the algorithm is too modest. Bins of fewer than {_LEAST_CELLS} predictions are left out."
+    )
+    return Plot("reliability", "Reliability", caption, _PANEL, draw)
+
+
+@figure
+def namespace_curves(result: Comparison, namespace: str, weighted: bool) -> Plot:
+    rows = [row for row in result.namespace_curves().to_pylist() if row["namespace"] == namespace and row["coverage"]]
+    if namespace not in (known := result.namespaces or [WHOLE]):
+        raise InputError(f"Run {result.run_id} has no namespace {namespace!r}. It has {', '.join(known)}.")
+    axes = ("uncertainty", "misinformation") if weighted else ("recall", "precision")
+
+    def draw(ax: Axes) -> None:
+        for algorithm in result.algorithms:
+            own = [row for row in rows if row["algorithm"] == algorithm]
+            best = np.argsort([row["s"] if weighted else -row["f"] for row in own], kind="stable")[:1].tolist()
+            ax.plot(*([row[name] for row in own] for name in axes), markevery=best, **_look(result, algorithm))
+        if weighted:
+            _finish(ax, "Remaining uncertainty (bits)", "Misinformation (bits)")
+            reach = 1.05 * max((row["uncertainty"] + row["weighted_tp"] for row in rows), default=0) or 1
+            ax.set(xlim=(0, reach), ylim=(0, 1.5 * reach))
+        else:
+            _finish(ax, "Recall", "Precision")
+            ax.set_xlim(-0.01, 1.01)
+
+    caption = "Means over the examples, at each threshold. The marker is at Fmax; up and to the right is better."
+    if weighted:
+        caption = (
+            "The information that is missed, against that which is false. The marker is at Smin; near 0 is better."
+        )
+    name = f"{'uncertainty' if weighted else 'precision'}-{known.index(namespace) + 1}"
+    return Plot(name, namespace.replace("_", " ").capitalize(), caption, _PANEL, draw)
 
 
 def _bent(recall: Floats, precision: Floats) -> tuple[Floats, Floats]:
@@ -132,7 +189,7 @@ def _means(
         if row["ap"] is not None:
             scores[row["algorithm"], group(row)].append(row["ap"])
     groups = sorted({key for _, key in scores})
-    names = [f"{name(key)}\n({len(scores[FLOOR, key])})" for key in groups]
+    names = [f"{name(key)}\n({len(scores[result.algorithms[0], key])})" for key in groups]
     widest = max((width(line) for text in names for line in text.split("\n")), default=0)
     step = 1 + int((widest + 2) * len(groups) // _PANEL[0])
 
@@ -212,7 +269,10 @@ def hierarchy(result: Comparison) -> Plot:
         ax.tick_params(length=0)
         ax.spines[:].set_visible(False)
         wins = Counter(winners)
-        keys = [Patch(color=fill, label=f"{name} ({wins[name]:,})") for name, fill in fills.items() if wins[name]]
+        titles = {name: _look(result, name)["label"] for name in result.entrants}
+        keys = [
+            Patch(color=fills[name], label=f"{titles.get(name, name)} ({wins[name]:,})") for name in fills if wins[name]
+        ]
         legend(ax, *keys, below=4, columns=3 if size[0] > 350 else 2)
 
     caption = (

@@ -1,0 +1,1 @@
+"""The scikit-learn classifiers that users give, in either experiment."""

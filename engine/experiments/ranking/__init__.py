@@ -1,0 +1,1 @@
+"""Algorithms over many data sets."""
