@@ -14,6 +14,7 @@ from sklearn.metrics import average_precision_score
 import orderwood
 from benchmarks.harness import Row, benchmark, command, peak_bytes, reference, scratch, seconds
 from orderwood import datasets
+from orderwood.hierarchy.dag import LabelSets
 from orderwood.hierarchy.forest.settings import ForestSettings
 from orderwood.hierarchy.learners.decompositions import ALGORITHMS, Part, Task, decompose, join
 
@@ -37,7 +38,7 @@ class Split:
     @classmethod
     def of(cls, dataset: datasets.Dataset, held_out: Any) -> "Split":
         hierarchy, truth = dataset.annotations.hierarchy, dataset.annotations.label_sets.dense()
-        values, scored = dataset.values.astype(np.float32), list(hierarchy.most_specific(truth))
+        values, scored = dataset.values.astype(np.float32), most_specific(hierarchy, truth)
         return cls(hierarchy, values[~held_out], truth[~held_out], values[held_out], truth[held_out], scored)
 
     def ours(self, algorithm: str, trees: int) -> Any:
@@ -50,6 +51,10 @@ class Split:
     def multi_output_forest(self, train: Any) -> RandomForestRegressor:
         scale = np.sqrt(self.hierarchy.weights(ForestSettings.weight_base))
         return RandomForestRegressor(**same_forest(train)).fit(train, self.train_truth * scale)
+
+
+def most_specific(hierarchy: orderwood.Hierarchy, truth: Any) -> list[int]:
+    return np.flatnonzero(hierarchy.path_ends(LabelSets.from_dense(truth)).counts()).tolist()
 
 
 def enron() -> Split:
@@ -133,17 +138,19 @@ def _shaped(parent_of: Callable[[int], int], labels: int = 60, rows: int = 2000)
     hierarchy = orderwood.Hierarchy.from_edges(edges)
     truth = hierarchy.indicator(random.choice(hierarchy.names, rows).tolist())
     values = (truth @ random.normal(0, 0.6, (labels, 40)) + random.normal(size=(rows, 40))).astype(np.float32)
-    test, scored = np.arange(rows) % 5 == 0, list(hierarchy.most_specific(truth))
+    test, scored = np.arange(rows) % 5 == 0, most_specific(hierarchy, truth)
     return Split(hierarchy, values[~test], truth[~test], values[test], truth[test], scored)
 
 
 def _with_scikit_learn(split: Split, algorithm: str, trees: int) -> Any:
     """The same forests, joined in the same way."""
-    task = Task(split.hierarchy, split.train_truth, split.hierarchy.weights(ForestSettings.weight_base))
+    task = Task(
+        split.hierarchy, LabelSets.from_dense(split.train_truth), split.hierarchy.weights(ForestSettings.weight_base)
+    )
     parts, options = decompose(algorithm, task), same_forest(split.train) | {"n_estimators": trees}
 
     def output(part: Part) -> Any:
-        rows, targets = part.training_set(task.truth, np.arange(len(task.truth)))
+        rows, targets = part.training_set(task.label_sets, np.ones(len(split.train), bool))
         scale = np.sqrt(part.weights)
         grown = RandomForestRegressor(**options).fit(split.train[rows], np.squeeze(targets.dense() * scale))
         return grown.predict(split.test).reshape(len(split.test), -1) / scale

@@ -18,6 +18,7 @@ from threadpoolctl import threadpool_limits
 import orderwood
 from benchmarks.harness import Row, simulation
 from orderwood.experiments.comparing.settings import FLOOR
+from orderwood.hierarchy.learners.decompositions import BEYOND_FORESTS
 from orderwood.keys import seed_from
 
 SAMPLES, CLASSES, FEATURES, TREES = 120, 6, 6, 50
@@ -66,7 +67,7 @@ DESIGNS = (
 FLAT = tuple(design for design in DESIGNS if not design.several_labels)
 
 
-def compare_noise(design: Design, trial: int) -> tuple[float, float]:
+def compare_noise(design: Design, trial: int, **settings: Any) -> tuple[float, float]:
     """Whether some algorithm clearly beats the floor on labels that have nothing to do with the features; its AUC."""
     stream = np.random.default_rng(seed_from("compare", design.name, trial))
     with TemporaryDirectory() as folder, threadpool_limits(1):
@@ -76,11 +77,15 @@ def compare_noise(design: Design, trial: int) -> tuple[float, float]:
         y = [names[row].tolist() for row in carried]
         if design.ontology:
             terms = {"r": [], "s": []} | _ONTOLOGY
-            frames = (f"[Term]\nid: {key}\n" + "".join(f"is_a: {up}\n" for up in terms[key]) for key in terms)
+            space = {key: "second" if key in "s45" else "first" for key in terms}
+            frames = (
+                f"[Term]\nid: {key}\nnamespace: {space[key]}\n" + "".join(f"is_a: {up}\n" for up in terms[key])
+                for key in terms
+            )
             options["hierarchy"] = Path(folder, "terms.obo")
             options["hierarchy"].write_text("\n".join(frames))
             y[0] = ["r"]
-        rows = orderwood.compare(values, y, trees=TREES, **options).ranking().to_pylist()
+        rows = orderwood.compare(values, y, trees=TREES, **options | settings).ranking().to_pylist()
     return any(FLOOR in row["beats"] for row in rows), next(r["mean_auc"] for r in rows if r["algorithm"] == FLOOR)
 
 
@@ -110,6 +115,13 @@ def beating_the_floor(trials: int = 200) -> Iterator[Row]:
     """The share of data sets of noise in which some algorithm clearly beats the floor."""
     for name, share, auc in _means(compare_noise, DESIGNS, trials):
         yield Row(name, share, "the limit", 0.08, unit="share", note=f"the floor's mean AUC: {auc:.3f}")
+
+
+@simulation
+def blends_beating_the_floor(trials: int = 40) -> Iterator[Row]:
+    """The same for the network, kernel ridge regression and the blend."""
+    for name, share, _ in _means(partial(compare_noise, algorithms=BEYOND_FORESTS), DESIGNS, trials):
+        yield Row(name, share, "the limit", 0.08, unit="share")
 
 
 @simulation

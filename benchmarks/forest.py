@@ -16,6 +16,8 @@ from orderwood.hierarchy.dag import LabelSets
 from orderwood.hierarchy.forest import growing as forest
 from orderwood.hierarchy.forest.index import prepare
 from orderwood.hierarchy.forest.settings import ForestSettings
+from orderwood.hierarchy.learners.encoding import fillings
+from orderwood.matrices.forms import filled, has_missing
 
 GO_ROOTS = ("GO0003674", "GO0005575", "GO0008150")
 
@@ -47,8 +49,9 @@ class Case:
         return replace(self, truth=self.truth[:, [label]], weights=np.ones(1), scored=[0])
 
     def ours(self, settings: ForestSettings) -> Any:
-        features, targets = prepare(self.values, self.nominal), LabelSets.from_dense(self.truth[~self.held_out])
-        rows, tested = np.flatnonzero(~self.held_out), np.flatnonzero(self.held_out)
+        values, rows, tested = self.values, np.flatnonzero(~self.held_out), np.flatnonzero(self.held_out)
+        values = filled(values, fillings(values[rows], self.nominal)) if has_missing(values) else values
+        features, targets = prepare(values, self.nominal), LabelSets.from_dense(self.truth[rows])
         return forest.Grower(features, rows, targets, self.weights, settings, 0).grow_and_predict(tested)
 
     def theirs(self, peer: Any, trees: int) -> tuple[float, Any]:
@@ -133,8 +136,10 @@ def shapes() -> Iterator[Row]:
     yield generated(200, 20_000).row("200 x 20,000", 100)
     yield generated(5_000, 50, labels=2_000).row("5,000 x 50, 2,000 labels", 10)
     yield generated(5_000, 5_000, lambda v: sparse.csr_array(v * (v > 2.5))).row("5,000 x 5,000, sparse", 20)
-    yield generated(5_000, 50, with_gaps).row("5,000 x 50, 30% missing", 20)
-    yield generated(5_000, 200, lambda v: with_gaps(v > 1)).row("5,000 x 200 of 0 and 1, 30% missing", 20)
+    numbers, flags = generated(5_000, 50, with_gaps), generated(5_000, 200, lambda v: with_gaps(v > 1))
+    for trees in (20, 200):
+        yield numbers.row("5,000 x 50, 30% missing", trees, 3)
+        yield flags.row("5,000 x 200 of 0 and 1, 30% missing", trees, 3)
     levels = generated(5_000, 50, lambda v: np.floor(2 * v).clip(-6, 5) + 6)
     yield replace(levels, nominal=tuple(range(50))).row("5,000 x 50 nominal, 12 levels", 20)
     yield generated(5_000, 50).row("5,000 x 50, random thresholds", 50, peer=ExtraTreesRegressor)

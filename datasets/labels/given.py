@@ -17,6 +17,7 @@ from orderwood.datasets.labels.annotate import Rows, Written, attach
 from orderwood.datasets.labels.ontology import Ontology, split_outside_brackets, upright
 from orderwood.errors import InputError, quoted
 from orderwood.hierarchy.dag import ROOT, Edges, Hierarchy, LabelSets, named_edges
+from orderwood.matrices.forms import compressed, is_sparse
 
 # A cell for each example; labels that are already in a hierarchy; or each example's labels as they were written.
 Given = Text | Annotations | Rows
@@ -36,13 +37,10 @@ def read_given(y: Any, rows: int | None = None) -> Given:
 
 
 def _read(y: Any, rows: int | None) -> Given:
-    y = (
-        y.toarray()
-        if hasattr(y, "toarray")
-        else y.to_pylist()
-        if hasattr(y, "null_count") and hasattr(y, "type")
-        else y
-    )
+    if is_sparse(y) and y.ndim == 2 and y.shape[1] > 1 and np.isin((y := compressed(y)).data, 1).all():
+        sets = LabelSets(y.indptr.astype(np.int64), y.indices.astype(np.int32), y.shape[1])
+        return _unrelated(list(map(str, range(sets.width))), sets)
+    y = y.toarray() if is_sparse(y) else y.to_pylist() if hasattr(y, "null_count") and hasattr(y, "type") else y
     if len(names := [spell(name) for name in getattr(y, "column_names", None) or getattr(y, "columns", ())]) > 1:
         columns = (
             series(y.iloc[:, at]) if hasattr(y, "iloc") else vector("y", y[name], len(y))
@@ -113,8 +111,9 @@ def from_columns(place: str, columns: Mapping[str, Text]) -> Annotations | Rows:
     return [[path] if (path := _path(steps)) else [] for steps in zip(*levels, strict=True)]
 
 
-def _unrelated(names: list[str], truth: NDArray[np.bool_]) -> Annotations:
-    return Annotations(Hierarchy(tuple(names), ((ROOT,),) * len(names)), LabelSets.from_dense(truth))
+def _unrelated(names: list[str], truth: NDArray[np.bool_] | LabelSets) -> Annotations:
+    sets = truth if isinstance(truth, LabelSets) else LabelSets.from_dense(truth)
+    return Annotations(Hierarchy(tuple(names), ((ROOT,),) * len(names)), sets)
 
 
 def names_in(annotations: Annotations) -> Rows:

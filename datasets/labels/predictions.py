@@ -52,7 +52,9 @@ def read_predictions(paths: dict[str, Path], reading: Reading) -> tuple[Dataset,
     ontology = read_ontology(reading)
     read = {name: read_scored_lines(path, ("ID", "term"), "score", 1, np.float32) for name, path in paths.items()}
     name, terms = Path(str(reading.annotations)).name, {name for edge in ontology.edges for name in edge}
-    carried, set_aside = labels_by_id(reading, set().union(*(own.columns[0][0] for own in read.values())), terms)
+    carried, set_aside = labels_by_id(
+        reading, set().union(*(own.columns[0][0] for own in read.values())) - terms, terms
+    )
     ids, rows = sorted(carried), [sorted(carried[one]) for one in sorted(carried)]
     ontology, notices = upright(ontology, set().union(*rows))
     whole, left = attach(name, rows, ontology, lambda _: name)

@@ -26,8 +26,8 @@ _REFERENCES = {
     "Zhou et al. 2019": "Zhou N, Jiang Y, Bergquist TR, et al. (2019). The CAFA challenge reports improved protein "
     "function prediction and new functional annotations for hundreds of genes through experimental screens. Genome "
     "Biology 20, 244. doi:10.1186/s13059-019-1835-8",
-    "Demšar 2006": "Demšar J (2006). Statistical comparisons of classifiers over multiple data sets. Journal of Machine "
-    "Learning Research 7, 1–30.",
+    "Demšar 2006": "Demšar J (2006). Statistical comparisons of classifiers over multiple data sets. Journal of "
+    "Machine Learning Research 7, 1–30.",
     "Benavoli et al. 2016": "Benavoli A, Corani G, Mangili F (2016). Should we really use post-hoc tests based on "
     "mean-ranks? Journal of Machine Learning Research 17(5), 1–10.",
     "Kocev et al. 2013": "Kocev D, Vens C, Struyf J, Džeroski S (2013). Tree ensembles for predicting structured "

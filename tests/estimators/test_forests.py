@@ -93,7 +93,7 @@ def test_a_search_over_algorithms_runs_in_a_pipeline():
 
 def test_names_ends_and_frames_give_the_same_model_as_the_matrix():
     names = np.array(TASK.hierarchy.names)
-    ends = TASK.hierarchy.path_ends(Y)
+    ends = TASK.path_ends.dense()
     expected = model().fit(X, Y).predict_proba(X)
     for y in ([names[row].tolist() for row in ends], ends, pd.DataFrame(Y, columns=names).iloc[:, ::-1]):
         assert np.array_equal(model().fit(X, y).predict_proba(X), expected)

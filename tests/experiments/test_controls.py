@@ -20,5 +20,12 @@ def test_noise_does_not_beat_the_floor(controls):
     assert areas == pytest.approx(0.5)
 
 
+def test_noise_does_not_beat_the_floor_with_the_blends_or_by_cafas_measures(controls):
+    settings = [{"algorithms": ("network", "kernel-ridge", "blend"), "folds": 4}] * 3
+    settings += [{"rank_by": measure} for measure in ("fmax", "weighted-fmax", "smin")]
+    designs = [controls.DESIGNS[at] for at in (2, 4, 6)] * 2
+    assert not any(controls.compare_noise(design, 0, **own)[0] for design, own in zip(designs, settings, strict=True))
+
+
 def test_the_best_cascades_interval_holds_its_truth(controls):
     assert np.sum([controls.screen_unordered(design, trial) for design in controls.FLAT for trial in range(4)]) <= 2

@@ -1,9 +1,21 @@
 """Small random hierarchical tasks."""
 
+from functools import cached_property
+
 import numpy as np
 
-from orderwood.hierarchy.dag import Hierarchy
+from orderwood.hierarchy.dag import Hierarchy, LabelSets
 from orderwood.hierarchy.learners.decompositions import Task
+
+
+class DenseTask(Task):
+    @cached_property
+    def truth(self):
+        return self.label_sets.dense()
+
+
+def task_of(hierarchy, truth):
+    return DenseTask(hierarchy, LabelSets.from_dense(truth), hierarchy.weights(0.75))
 
 
 def random_task(seed, labels=12, examples=60, features=6):
@@ -17,7 +29,7 @@ def random_task(seed, labels=12, examples=60, features=6):
         [generator.integers(labels, size=generator.integers(1, 3)) for _ in range(examples)]
     ).dense()
     values = truth @ generator.normal(size=(labels, features)) + generator.normal(0, 0.5, (examples, features))
-    return Task(hierarchy, truth, hierarchy.weights(0.75)), np.ascontiguousarray(values.round(3))
+    return task_of(hierarchy, truth), np.ascontiguousarray(values.round(3))
 
 
 def write_harff(path, task, values, rows=None, columns=None):

@@ -92,12 +92,15 @@ def _propagate(
             highest[given_labels[at]] = max(highest[given_labels[at]], given_values[at])
         count = 0
         for label in range(len(highest) - 1, -1, -1):
-            if (value := highest[np.uint64(label)]) > 0:
+            value = highest[label]
+            if value > 0:
                 for at in range(parent_starts[label], parent_starts[label + 1]):
                     highest[parents[at]] = max(highest[parents[at]], value)
-                highest[label], count = 0, count + 1
+                highest[label] = 0
+                count += 1
                 if len(labels):
-                    labels[starts[example + 1] - count], values[starts[example + 1] - count] = label, value
+                    place = starts[example + 1] - count
+                    labels[place], values[place] = label, value
         starts[example + 1] = starts[example] + count
 
 

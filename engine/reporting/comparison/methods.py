@@ -32,9 +32,9 @@ def of_comparison(result: Comparison) -> Methods:
 def _of_files(result: Comparison) -> list[str]:
     settings, over = result.settings, ", as a mean over the namespaces" * (len(result.namespaces) > 1)
     return [
-        f"We scored the predictions in {listed(result.entrants)} with Orderwood {result.record['version']}, against the "
-        f"annotations of {len(result.examples()):,} examples in {Path(settings['annotations']).name} and the hierarchy "
-        f"in {Path(settings['hierarchy']).name}. They were ranked by {MEASURES[result.measure][1]}"
+        f"We scored the predictions in {listed(result.entrants)} with Orderwood {result.record['version']}, against "
+        f"the annotations of {len(result.examples()):,} examples in {Path(settings['annotations']).name} and the "
+        f"hierarchy in {Path(settings['hierarchy']).name}. They were ranked by {MEASURES[result.measure][1]}"
         f"{over * (result.measure != 'pooled_ap')}."
     ]
 

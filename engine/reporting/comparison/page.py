@@ -22,9 +22,9 @@ def plots(result: Comparison) -> list[Plot]:
 def finding(result: Comparison) -> dict[str, Any]:
     """The summary, which a notebook shows too."""
     ranking = result.ranking().to_pylist()
-    title = MEASURES[result.measure][1]
+    title = f"{'lowest' if result.measure == 'smin' else 'highest'} {MEASURES[result.measure][1]}"
     first = [row["algorithm"] for row in ranking if row["rank"] == 1]
-    headline = f"{' and '.join(first)} {'share' if first[1:] else 'has'} the {'lowest' if result.measure == 'smin' else 'highest'} {title}"
+    headline = f"{' and '.join(first)} {'share' if first[1:] else 'has'} the {title}"
     return {
         "headline": f"{headline}, {ranking[0][result.measure]:.4f}.",
         "lines": result.summary(),

@@ -111,8 +111,9 @@ def reliability(result: Comparison) -> Plot:
         _finish(ax, "Confidence", "Share that is right")
 
     caption = (
-        "How often a prediction is right, by its confidence, in ten bins. On the dashed line a confidence of 0.7 is right "
-        f"70% of the time; above it the algorithm is too modest. Bins of fewer than {_LEAST_CELLS} predictions are left out."
+        "How often a prediction is right, by its confidence, in ten bins. On the dashed line a confidence of 0.7 is "
+        "right 70% of the time; above it the algorithm is too modest. "
+        f"Bins of fewer than {_LEAST_CELLS} predictions are left out."
     )
     return Plot("reliability", "Reliability", caption, _PANEL, draw)
 

@@ -7,7 +7,8 @@ from orderwood import datasets
 from orderwood.experiments.comparing.compare import compare
 from orderwood.experiments.describe import describe
 from orderwood.experiments.models.hierarchy import fit
-from orderwood.hierarchy.measures.scores import Curve
+from orderwood.hierarchy.measures.curves import Curve
+from support.hierarchies import task_of
 
 GO_ROOTS = ["GO0003674", "GO0005575", "GO0008150"]
 
@@ -48,11 +49,11 @@ def test_the_confidences_of_clus_get_their_known_scores(folder):
     enron = datasets.load(folder / "enron.harff.zip", task="hierarchy")
     hierarchy, truth = enron.annotations.hierarchy, enron.annotations.label_sets.dense()
     table = pd.read_csv(folder / "enron.clus-confidences.csv.gz", index_col=0)
-    scored = list(hierarchy.most_specific(truth))
+    scored = list(task_of(hierarchy, truth).most_specific)
     confidences = table.loc[enron.ids.astype(int), list(hierarchy.names)].to_numpy()[:, scored]
     curve = Curve.of(confidences, truth[:, scored])
     assert curve.average_precision == pytest.approx(0.629603, abs=1e-6)
-    assert curve.auprc == pytest.approx(0.629624, abs=1e-5)
+    assert curve.areas()["auprc"] == pytest.approx(0.629624, abs=1e-5)
 
 
 def test_new_emails_are_annotated(folder):

@@ -6,8 +6,12 @@ from sklearn.metrics import roc_auc_score
 
 import orderwood
 from orderwood.errors import InputError
-from orderwood.experiments.core.folds import draw, stratify
-from orderwood.hierarchy.measures.scores import Curve
+from orderwood.experiments.core.folds import draw
+from orderwood.hierarchy.dag import LabelSets
+from orderwood.hierarchy.folds import stratify
+from orderwood.hierarchy.measures.curves import Curve
+from orderwood.hierarchy.measures.scores import score
+from support.measures import scoring_for
 
 X = np.random.default_rng(0).normal(size=(90, 4))
 PATHS = [f"all/{'ab'[row % 2]}/{row % 6}" for row in range(90)]
@@ -26,13 +30,13 @@ def by_algorithm(result):
 def test_each_label_is_spread_evenly(size):
     groups = np.arange(600) // size
     truth = (np.random.default_rng(1).random((600, 8)) < np.geomspace(0.02, 0.5, 8))[groups]
-    [folds] = stratify(truth, None if size == 1 else groups.astype(str), 5, 0)
+    folds = stratify(LabelSets.from_dense(truth), None if size == 1 else groups.astype(str), 5, 0)
     counts = np.array([truth[folds == fold].sum(axis=0) for fold in range(5)])
     assert np.ptp(counts[:, 0]) <= size
     assert (np.ptp(counts, axis=0) <= 3 * size).all()
     assert np.ptp(np.bincount(folds)) <= 12
     assert (folds == folds[groups * size]).all()
-    assert (folds != stratify(truth, None, 5, 1)).any()
+    assert (folds != stratify(LabelSets.from_dense(truth), None, 5, 1)).any()
 
 
 def test_many_groups_of_one_sample_are_spread_evenly():
@@ -49,15 +53,18 @@ def test_a_labels_areas_compare_examples_of_one_fold(seed):
     random = np.random.default_rng(seed)
     truth, folds = random.random(200) < 0.3, random.integers(4, size=200).astype(np.int32)
     scores = (random.random(200) / 3 + truth / 6).round(1)
-    curve, shifted = Curve.within_folds(scores, truth, folds), Curve.within_folds(scores + folds / 8, truth, folds)
+
+    def areas(confidences, folds=folds):
+        matrix = np.column_stack([scores[::-1], confidences]).astype(np.float32)
+        found = score(matrix, scoring_for(np.column_stack([~truth, truth]), folds=folds)).areas
+        return {name: values[1] for name, values in found.items()}
+
     each = [roc_auc_score(truth[folds == fold], scores[folds == fold]) for fold in range(4)]
-    assert curve.auc == pytest.approx(np.average(each, weights=np.bincount(folds[truth])))
-    assert (curve.auc, curve.auprc) == (shifted.auc, shifted.auprc)
-    constant, perfect = Curve.within_folds(folds / 8, truth, folds), Curve.within_folds(truth / 2, truth, folds)
-    assert (constant.auc, constant.auprc, constant.average_precision) == pytest.approx((0.5, *[truth.mean()] * 2))
-    assert (perfect.auc, perfect.auprc) == (1, 1)
-    one, plain = Curve.within_folds(scores, truth, folds * 0), Curve.of(scores, truth)
-    assert (one.auprc, one.average_precision) == pytest.approx((plain.auprc, plain.average_precision))
+    assert areas(scores)["auc"] == pytest.approx(np.average(each, weights=np.bincount(folds[truth])))
+    assert areas(scores) == areas(scores + folds / 8)
+    assert areas(folds / 8) == pytest.approx({"auc": 0.5, "auprc": truth.mean(), "ap": truth.mean()})
+    assert areas(truth / 2) == pytest.approx({"auc": 1, "auprc": 1, "ap": 1})
+    assert areas(scores, folds * 0) == pytest.approx(Curve.of(scores, truth).areas())
 
 
 def test_the_floor_is_chance_under_lopsided_folds(options, tmp_path):

@@ -7,6 +7,7 @@ from sklearn.metrics import average_precision_score
 import orderwood
 from orderwood.datasets import generate
 from support.commands import run
+from support.hierarchies import task_of
 
 ORDER = ["low", "mid", "high"]
 
@@ -81,7 +82,7 @@ def test_a_hierarchical_model_leads_the_frequencies_only_where_it_has_skill():
         scores(orderwood.evaluate(model, values, rows)) for values in (data.values[200:], data.values[:100])
     )
     leaves = [at for at in range(10) if at not in hierarchy.children]
-    scored = sorted({*hierarchy.most_specific(truth[200:]), *leaves})
+    scored = sorted({*task_of(hierarchy, truth[200:]).most_specific, *leaves})
     confidences = model.confidences(data.values[200:]).astype(np.float32)[:, scored]
     assert found["pooled_ap"][0] == pytest.approx(
         average_precision_score(truth[200:, scored].ravel(), confidences.ravel())

@@ -3,9 +3,9 @@ import pytest
 
 from orderwood.errors import InputError
 from orderwood.hierarchy.dag import ROOT, Hierarchy, LabelSets
-from orderwood.hierarchy.learners.decompositions import ALGORITHMS, Task, decompose, join
+from orderwood.hierarchy.learners.decompositions import ALGORITHMS, decompose, join
 from orderwood.hierarchy.properties import Properties
-from support.hierarchies import random_task
+from support.hierarchies import random_task, task_of
 
 DIAMOND = Hierarchy.from_edges([(None, "a"), (None, "b"), ("a", "c"), ("c", "d"), ("b", "d"), ("b", "e")])
 SEEDS = pytest.mark.parametrize("seed", range(10))
@@ -27,7 +27,7 @@ def test_depth_follows_the_longest_path():
 
 def test_an_inner_label_is_most_specific_only_where_a_path_ends_at_it():
     truth = DIAMOND.indicator(["d", ["c", "e"]])
-    assert {DIAMOND.names[label] for label in DIAMOND.most_specific(truth)} == {"c", "d", "e"}
+    assert {DIAMOND.names[label] for label in task_of(DIAMOND, truth).most_specific} == {"c", "d", "e"}
 
 
 def test_an_unknown_label_is_named():
@@ -38,7 +38,7 @@ def test_an_unknown_label_is_named():
 @SEEDS
 def test_lifting_the_ends_of_paths_restores_the_label_sets(seed):
     task, _ = random_task(seed)
-    assert np.array_equal(task.hierarchy.lift(task.hierarchy.path_ends(task.truth)), task.truth)
+    assert np.array_equal(task.hierarchy.lift(task.path_ends.dense()), task.truth)
     assert np.array_equal(LabelSets.from_dense(task.truth).dense(), task.truth)
 
 
@@ -68,7 +68,7 @@ def test_training_sets_are_as_described(algorithm, seed):
     sets = [set(np.flatnonzero(row).tolist()) for row in task.truth]
     found = []
     for part in decompose(algorithm, task):
-        rows, targets = part.training_set(task.truth, np.arange(10))
+        rows, targets = part.training_set(task.label_sets, np.arange(14) < 10)
         found.append((rows.tolist(), list(part.targets)))
         assert targets.dense().tolist() == [[target in sets[row] for target in part.targets] for row in rows]
         assert part.weights == (task.weights if algorithm == "baseline" else (1.0,) * len(part.targets))
@@ -102,7 +102,7 @@ def test_conditionals_are_chained_along_the_weakest_parent(algorithm, seed):
 
 
 def test_complete_decompositions_give_other_labels_zero():
-    task = Task(DIAMOND, DIAMOND.indicator(["d", "e"]), DIAMOND.weights(0.75))
+    task = task_of(DIAMOND, DIAMOND.indicator(["d", "e"]))
     joined = join(decompose("label-vs-rest", task), [np.array([[0.25]]), np.array([[0.5]])], (1, 5))
     assert dict(zip(DIAMOND.names, joined[0], strict=True)) == {"a": 0, "b": 0, "c": 0, "e": 0.25, "d": 0.5}
 
@@ -117,5 +117,5 @@ def test_complete_decompositions_give_other_labels_zero():
     ],
 )
 def test_suggestions_follow_the_paths(labels, advice):
-    (suggestion,) = Properties.of(DIAMOND, DIAMOND.indicator(labels)).suggestions()
+    (suggestion,) = Properties.of(DIAMOND, LabelSets.from_dense(DIAMOND.indicator(labels))).suggestions()
     assert advice in suggestion

@@ -1,10 +1,13 @@
 import numpy as np
 import pytest
+from scipy import sparse
 from sklearn import metrics
 
-from orderwood.hierarchy.measures import bootstrap
-from orderwood.hierarchy.measures.scores import Curve, fmax, score
+from orderwood.hierarchy.measures.bootstrap import Bootstrap
+from orderwood.hierarchy.measures.curves import Curve
+from orderwood.hierarchy.measures.scores import score
 from support.hierarchies import random_task
+from support.measures import scoring_for
 
 SEEDS = pytest.mark.parametrize("seed", range(5))
 
@@ -16,11 +19,15 @@ def noisy(truth, seed, signal=0.3, digits=1):
 
 
 @SEEDS
-def test_measures_equal_scikit_learns(seed):
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_measures_equal_scikit_learns(seed, form):
     task, _ = random_task(seed)
-    truth, confidences = task.truth, noisy(task.truth, seed)
+    truth, confidences = task.truth, task.hierarchy.lift(noisy(task.truth, seed) * (noisy(task.truth, seed + 9) > 0.4))
     scored = (np.arange(12) % 3 > 0) & truth.any(axis=0) & ~truth.all(axis=0)
-    scores = score(confidences, truth, task.hierarchy, scored, np.arange(12) == 0, [0.7])
+    scores = score(
+        form(confidences),
+        scoring_for(truth, task.hierarchy, scored=scored, counted=np.arange(12) > 0, thresholds=[0.7]),
+    )
     y, p = truth[:, scored], confidences[:, scored]
     assert scores.overall["pooled_ap"] == pytest.approx(metrics.average_precision_score(y, p, average="micro"))
     assert scores.overall["pooled_auc"] == pytest.approx(metrics.roc_auc_score(y, p, average="micro"))
@@ -47,36 +54,38 @@ def test_auprc_is_the_area_under_the_curve_interpolated_in_counts(seed):
     called = np.array([0] + [np.sum(confidences >= level) for level in levels])
     fine = np.linspace(1e-9, called[-1], 400_000)
     fine_tp = np.interp(fine, called, tp)
-    assert Curve.of(confidences, truth).auprc == pytest.approx(np.trapezoid(fine_tp / fine, fine_tp / tp[-1]), abs=1e-6)
+    assert Curve.of(confidences, truth).areas()["auprc"] == pytest.approx(
+        np.trapezoid(fine_tp / fine, fine_tp / tp[-1]), abs=1e-6
+    )
 
 
 def test_a_constant_confidence_scores_the_frequency():
     curve = Curve.of(np.zeros(10), np.arange(10) < 2)
-    assert (curve.average_precision, curve.auprc, curve.auc) == pytest.approx((0.2, 0.2, 0.5))
+    assert list(curve.areas().values()) == pytest.approx((0.2, 0.2, 0.5))
 
 
 def test_a_label_without_examples_has_no_area_and_joins_no_mean():
     task, _ = random_task(0)
     truth = task.truth.copy()
     truth[:, -1] = False
-    scores = score(noisy(truth, 0), truth, task.hierarchy, np.ones(12, bool), np.zeros(12, bool), [0.5])
+    scores = score(noisy(truth, 0), scoring_for(truth, thresholds=[0.5]))
     assert np.isnan([scores.areas[name][-1] for name in ("ap", "auprc", "auc")]).all()
     assert scores.overall["mean_auprc"] == pytest.approx(scores.areas["auprc"][:-1].mean())
     assert scores.at_thresholds[0.5]["mean_f"] == pytest.approx(scores.counts[0.5]["f"][:-1].mean())
 
 
 @SEEDS
-def test_fmax_equals_its_definition(seed):
-    truth = random_task(seed)[0].truth.copy()
-    truth[0] = False
-    confidences = noisy(truth, seed, digits=2)
-    best = 0
-    for threshold in np.arange(1, 101, dtype=np.float32) / 100:
-        pairs = list(zip(confidences >= threshold, truth, strict=True))
-        if precisions := [(said & own).sum() / said.sum() for said, own in pairs if said.any()]:
-            p, r = np.mean(precisions), np.mean([(said & own).sum() / own.sum() for said, own in pairs if own.any()])
-            best = max(best, 2 * p * r / (p + r))
-    assert fmax(confidences, truth)[0] == pytest.approx(best)
+def test_reliability_bins_hold_every_scored_cell(seed):
+    truth = random_task(seed)[0].truth
+    confidences = noisy(truth, seed, digits=2) * (noisy(truth, seed + 9) > 0.3)
+    found = score(confidences, scoring_for(truth, scored=np.arange(12) > 1)).reliability
+    said, right = confidences[:, 2:], truth[:, 2:]
+    bins = np.searchsorted(np.float32(np.arange(10) / 10), said, "right")
+    assert found["bin"].tolist() == np.unique(bins).tolist()
+    expected = [((bins == at).sum(), said[bins == at].mean(), right[bins == at].mean()) for at in found["bin"]]
+    assert np.transpose([found[name] for name in ("cells", "confidence", "frequency")]) == pytest.approx(
+        np.array(expected), rel=1e-5
+    )
 
 
 def test_a_thinned_curve_keeps_its_ends_and_its_area():
@@ -85,30 +94,31 @@ def test_a_thinned_curve_keeps_its_ends_and_its_area():
     points = curve.points(400)
     assert len(points["recall"]) <= 400
     assert (points["recall"][0], points["recall"][-1], points["false_positive_rate"][-1]) == (0, 1, 1)
-    assert np.trapezoid(points["recall"], points["false_positive_rate"]) == pytest.approx(curve.auc, abs=1e-3)
-    assert np.trapezoid(points["precision"], points["recall"]) == pytest.approx(curve.auprc, abs=1e-3)
-
-
-def tally(confidences, truth, groups):
-    return bootstrap.tally(confidences, truth, Curve.of(confidences, truth), groups)
+    assert np.trapezoid(points["recall"], points["false_positive_rate"]) == pytest.approx(
+        curve.areas()["auc"], abs=1e-3
+    )
+    assert np.trapezoid(points["precision"], points["recall"]) == pytest.approx(curve.areas()["auprc"], abs=1e-3)
 
 
 @pytest.mark.parametrize(("digits", "tolerance"), [(2, 1e-12), (6, 2e-4)])
-def test_reweighted_tallies_move_as_average_precision_does(digits, tolerance):
+def test_resamples_move_as_average_precision_does(digits, tolerance):
     truth = random_task(1, examples=2500)[0].truth
-    confidences, groups = noisy(truth, 1, digits=digits), np.arange(2500) % 50
-    weights = np.vstack([np.ones(50), np.random.default_rng(0).multinomial(50, [0.02] * 50, 4)])
-    found = bootstrap.average_precisions(weights @ tally(confidences, truth, groups).toarray())
-    exact = [
-        metrics.average_precision_score(truth, confidences, average="micro", sample_weight=w[groups]) for w in weights
-    ]
+    confidences = noisy(truth, 1, digits=digits) * (noisy(truth, 2) > 0.2)
+    bootstrap, weights = Bootstrap(np.arange(2500) % 50, 5, 0.95, 0), np.empty((5, 2500))
+    for rows, draws in bootstrap.blocks(700):
+        weights[:, rows] = draws
+    assert (weights[:, :50].sum(axis=1) == 50).all()
+    assert (weights[:, :50] == weights[:, 50:100]).all()
+    found = score(confidences, scoring_for(truth, bootstrap=bootstrap)).estimates["pooled_ap"].resampled
+    exact = [metrics.average_precision_score(truth, confidences, average="micro", sample_weight=w) for w in weights]
     assert found - found[0] == pytest.approx(np.array(exact) - exact[0], abs=tolerance)
 
 
 def gaps(truth, confidences, groups, resamples=200):
-    scores = {name: Curve.of(one, truth).average_precision for name, one in confidences.items()}
-    tallies = {name: tally(one, truth, groups) for name, one in confidences.items()}
-    return bootstrap.gaps(scores, tallies, resamples, 0.95, 0)
+    scoring = scoring_for(truth, bootstrap=Bootstrap(groups, resamples, 0.95, 0))
+    return scoring.bootstrap.gaps(
+        {name: score(one, scoring).estimates["pooled_ap"] for name, one in confidences.items()}
+    )
 
 
 def test_a_real_gap_is_found_and_equal_confidences_have_none():

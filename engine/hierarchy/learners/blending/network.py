@@ -18,7 +18,8 @@ from orderwood.matrices.forms import Rows
 _BATCH, _RATE, _DECAY = 64, 0.003, 0.1
 # Adam's two memories. Its epsilon is large, or the few examples of a rare label would move its weights at full pace.
 _MOMENTUM, _MEMORY, _EPSILON = 0.9, 0.99, 0.2
-_INPUT_DROPOUT, _INPUT_NOISE = 0.1, 0.4
+# Fewer features than the last cannot stand in for each other, and are disturbed less.
+_INPUT_DROPOUT, _INPUT_NOISE, _MANY_FEATURES = 0.1, 0.4, 50
 # Training is checked after each round: an epoch, unless that would be very short or very long.
 _MOST_ROUNDS, _PATIENCE, _AVERAGING, _MOST_CHECKED = 80, 4, 0.15, 2000
 
@@ -127,8 +128,9 @@ def _bytes(stream: np.random.Generator, rows: int, columns: int) -> NDArray[np.u
 
 def _disturbed(inputs: Singles, stream: np.random.Generator) -> Singles:
     """With some values dropped, and uniform noise of a given standard deviation added to all."""
-    inputs *= (_bytes(stream, *inputs.shape) >= 256 * _INPUT_DROPOUT) * np.float32(1 / (1 - _INPUT_DROPOUT))
-    inputs += (_bytes(stream, *inputs.shape) - np.float32(127.5)) * np.float32(_INPUT_NOISE * 12**0.5 / 256)
+    dropped, noise = min(1, inputs.shape[1] / _MANY_FEATURES) * np.array([_INPUT_DROPOUT, _INPUT_NOISE])
+    inputs *= (_bytes(stream, *inputs.shape) >= round(256 * dropped)) * np.float32(1 / (1 - dropped))
+    inputs += (_bytes(stream, *inputs.shape) - np.float32(127.5)) * np.float32(noise * 12**0.5 / 256)
     return inputs
 
 
