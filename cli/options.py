@@ -12,6 +12,7 @@ import typer
 from typer.core import TyperCommand
 
 from orderwood import Resources
+from orderwood.cli.startup import spare_imports
 from orderwood.errors import InputError
 from orderwood.interrupts import heeded
 from orderwood.options import Option, Options, plain_type
@@ -34,6 +35,7 @@ class StrictCommand(TyperCommand):
 
     def invoke(self, ctx: Any) -> Any:
         with heeded():
+            spare_imports()
             return super().invoke(ctx)
 
 

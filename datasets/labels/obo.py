@@ -13,7 +13,10 @@ from orderwood.errors import InputError, counted, quoted, some
 # The values of a frame by tag, each with its qualifiers.
 Frame = dict[str, list[tuple[str, str]]]
 
-_TAGS = {"id", "name", "namespace", "default-namespace", "alt_id", "is_a", "relationship", "is_obsolete", "replaced_by"}
+_TAGS = "id|is_a|namespace|name|default-namespace|alt_id|relationship|is_obsolete|replaced_by|xref"
+# The start of a frame, or one of those tags with the rest of its line.
+_LINE = re.compile(rf"\n[^\S\n]*+(?:\[([^\]\n]*+)|({_TAGS})[^\S\n]*+:(.*))")
+_NO_TAG = re.compile(r"\n[^\S\n]*+([^\s:!\[][^:\n]*+)(?!:)")
 # A value, its qualifiers in braces, and a comment. A backslash escapes any character.
 _VALUE = re.compile(r'((?:[^\\!{]++|\\.?|\{(?!\s*[\w:.-]+\s*=))*+)(\{(?:[^"}]++|"(?:[^"\\]++|\\.)*+")*+\})?')
 _LIMITED = re.compile(r'\b(?:gci_relation|gci_filler|all_only)\s*=|\b(?:maxC|c)ardinality\s*=\s*"?0')
@@ -65,25 +68,28 @@ def read_obo(name: str, content: bytes, namespace: str | None) -> Ontology:
 
 def _frames(name: str, content: bytes) -> tuple[Frame, dict[str, Frame], dict[str, Frame]]:
     """The header, the terms and the relations. Frames with one id are one."""
-    frames: list[tuple[str, int, Frame]] = [("", 0, defaultdict(list))]
-    for number, line in enumerate(content.splitlines(), 1):
-        tag, colon, rest = line.decode().strip().partition(":")
-        if tag.startswith("["):
-            frames.append((tag[1:].partition("]")[0].strip(), number, defaultdict(list)))
-        elif (tag := tag.rstrip()) in _TAGS or (tag == "xref" and frames[-1][0] == "Typedef"):
-            frames[-1][2][tag].append(_value(rest))
-        elif tag and not colon and not tag.startswith("!"):
-            raise InputError(
-                f"{name}, line {number}: {quoted(tag)} is no tag with a value. Correct it, or start it with !."
-            )
+    frames: list[tuple[str, Frame]] = [("", defaultdict(list))]
+    text = "\n" + content.decode().replace("\r\n", "\n").replace("\r", "\n")
+    if bad := _NO_TAG.search(text):
+        number = text.count("\n", 0, bad.end())
+        raise InputError(
+            f"{name}, line {number}: {quoted(bad[1].strip())} is no tag with a value. Correct it, or start it with !."
+        )
+    kind, frame = "", frames[0][1]
+    for opened, tag, rest in _LINE.findall(text):
+        if not tag:
+            frames.append((kind := opened.strip(), frame := defaultdict(list)))
+        elif tag != "xref" or kind == "Typedef":
+            frame[tag].append(_value(rest) if "\\" in rest or "{" in rest else (rest.partition("!")[0].strip(), ""))
     by_kind: dict[str, dict[str, Frame]] = defaultdict(dict)
-    for kind, number, frame in frames[1:]:
+    for at, (kind, frame) in enumerate(frames[1:]):
         if len(ids := {key for key, _ in frame.get("id", ())}) != 1:
+            number = text.count("\n", 0, [found.end() for found in _LINE.finditer(text) if not found[2]][at])
             raise InputError(f"{name}, line {number}: the [{kind}] has {counted(len(ids), 'id')}. Give it one.")
         if (merged := by_kind[kind].setdefault(ids.pop(), frame)) is not frame:
             for tag, values in frame.items():
                 merged[tag] += values
-    return frames[0][2], by_kind["Term"], by_kind["Typedef"]
+    return frames[0][1], by_kind["Term"], by_kind["Typedef"]
 
 
 def _value(text: str) -> tuple[str, str]:
@@ -113,12 +119,12 @@ def _part_of_relations(relations: Mapping[str, Frame]) -> set[str]:
 
 
 def _above(term: Frame, wholes: set[str], dropped: Counter[str]) -> Iterator[str]:
-    stated = [(f"is_a {value}", limits) for value, limits in term.get("is_a", ())] + term.get("relationship", [])
-    for value, limits in dict.fromkeys(stated):
-        relation, parent = [*value.split(), "", ""][:2]
+    stated = dict.fromkeys(((value.split() or [""])[0], limits) for value, limits in term.get("is_a", ()))
+    others = dict.fromkeys((*[*value.split(), "", ""][:2], limits) for value, limits in term.get("relationship", ()))
+    for relation, parent, limits in (*(("is_a", *own) for own in stated), *others):
         if relation != "is_a" and relation not in wholes:
             dropped["of other relations than is_a and part_of"] += 1
-        elif _LIMITED.search(limits):
+        elif limits and _LIMITED.search(limits):
             dropped["that hold only in some cases, as with gci_relation"] += 1
         else:
             yield parent

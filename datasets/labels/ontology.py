@@ -92,12 +92,28 @@ def upright(ontology: Ontology, used: Collection[str]) -> tuple[Ontology, list[s
     return replace(ontology, edges=edges), [f"The edges of {ontology.name} are taken to lead from child to parent."]
 
 
+def pruned(ontology: Ontology, used: Iterable[str]) -> Ontology:
+    """With only the labels that are `used`, under any of their names, and their ancestors."""
+    above: dict[str, list[str | None]] = {}
+    for parent, child in ontology.edges:
+        above.setdefault(child, []).append(parent)
+    kept: set[str | None] = set()
+    reached: set[str | None] = {own for name in used for own in (name, *ontology.aliases.get(name, ()))}
+    while reached:
+        kept |= reached
+        reached = {parent for name in reached if name for parent in above.get(name, ())} - kept
+    tops: list[Edge] = [
+        (None, parent) for parent, _ in ontology.edges if parent and parent in kept and parent not in above
+    ]
+    return replace(ontology, edges=tops + [edge for edge in ontology.edges if edge[1] in kept])
+
+
 def build(place: str, edges: list[Edge]) -> Hierarchy:
     """The hierarchy, if it has no cycle and lies within the limits."""
     if (labels := len({child for _, child in edges})) > limits.LABELS:
         raise InputError(f"{place}: {labels:,} labels are over the limit of {limits.LABELS:,}. Use a part of them.")
     try:
-        hierarchy = Hierarchy.from_edges(edges)
+        hierarchy = Hierarchy.from_named_edges(edges)
     except InputError as error:
         message = str(error) if len(str(error)) < 300 else f"{str(error)[:200]} ... Remove one edge."
         raise InputError(f"{place}: {repr(message)[1:-1]}") from None

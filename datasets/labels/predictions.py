@@ -15,7 +15,7 @@ from orderwood.datasets.formats import files
 from orderwood.datasets.labels.annotate import attach
 from orderwood.datasets.labels.annotation_files import labels_by_id
 from orderwood.datasets.labels.from_table import read_ontology
-from orderwood.datasets.labels.ontology import Ontology, upright
+from orderwood.datasets.labels.ontology import Ontology, pruned, upright
 from orderwood.datasets.labels.scored_lines import ScoredLines, read_scored_lines
 from orderwood.datasets.reading import Reading
 from orderwood.errors import InputError, counted, some
@@ -57,14 +57,16 @@ def read_predictions(paths: dict[str, Path], reading: Reading) -> tuple[Dataset,
     )
     ids, rows = sorted(carried), [sorted(carried[one]) for one in sorted(carried)]
     ontology, notices = upright(ontology, set().union(*rows))
+    if not terms.isdisjoint(used := set().union(*rows)):  # else the message names some of its terms
+        ontology = pruned(ontology, used.union(*(own.columns[1][0] for own in read.values())))
     whole, left = attach(name, rows, ontology, lambda _: name)
     if not (kept := whole.label_sets.sizes > 0).any():
         raise InputError(f"{name} annotates nothing with a term of {ontology.name}. Check --annotations.")
     whole, ids = replace(whole, label_sets=whole.label_sets.take(kept)), np.array(ids)[kept].tolist()
     notices += [f"Set aside: {'; '.join(set_aside + left)}."] * bool(set_aside + left)
     found = [_matched(own, read.pop(own), ids, whole, ontology, notices) for own in list(read)]
-    used = whole.label_sets.counts() + sum(np.bincount(own.labels, minlength=len(whole.hierarchy)) for own in found)
-    needed = whole.hierarchy.close([np.flatnonzero(used).tolist()]).counts() > 0
+    uses = whole.label_sets.counts() + sum(np.bincount(own.labels, minlength=len(whole.hierarchy)) for own in found)
+    needed = whole.hierarchy.close([np.flatnonzero(uses).tolist()]).counts() > 0
     places, annotations = np.cumsum(needed, dtype=np.int32) - 1, whole.only(needed)
     dataset = Dataset(name, str(reading.annotations), np.empty((len(ids), 0)), (), {}, annotations=annotations)
     dataset = replace(dataset, ids=np.array(ids), notices=tuple(notices))

@@ -127,8 +127,12 @@ class Hierarchy:
 
         Labels are ordered by their longest distance from the root, then by name, whatever the order of the edges.
         """
+        return cls.from_named_edges(named_edges(edges))
+
+    @classmethod
+    def from_named_edges(cls, edges: Iterable[tuple[str | None, str]]) -> Self:
         above: dict[str | None, set[str | None]] = {None: set()}
-        for parent, child in named_edges(edges):
+        for parent, child in edges:
             above.setdefault(parent, set())
             above.setdefault(child, set()).add(parent)
         sorter = TopologicalSorter({name: found or {None} for name, found in above.items() if name is not None})

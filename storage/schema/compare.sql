@@ -42,7 +42,10 @@ CREATE OR REPLACE TABLE confidence_lists (
     cells FLOAT[] NOT NULL
 );
 
--- Files of predictions are kept in the next two instead: a row holds one example's labels that are true, or predicted.
+-- Files of predictions are kept in the next three instead. A row holds one example's labels that are true, or that
+-- are predicted, as they were given. Their ancestors follow from each label's lineage, which includes itself.
+CREATE OR REPLACE TABLE label_lineages (run_id INTEGER NOT NULL, member INTEGER NOT NULL, lineage INTEGER[] NOT NULL);
+
 CREATE OR REPLACE TABLE truth_sets (run_id INTEGER NOT NULL, position INTEGER NOT NULL, members INTEGER[] NOT NULL);
 
 CREATE OR REPLACE TABLE confidence_sets (

@@ -39,11 +39,14 @@ FROM (
     FROM (
         SELECT run_id, algorithm, position, member, max(confidence) AS confidence, bool_or(truth) AS truth
         FROM (
-            SELECT run_id, algorithm, position, unnest(members) AS member, unnest(cells) AS confidence, false AS truth
-            FROM confidence_sets
-            UNION ALL
-            SELECT run_id, algorithm, position, unnest(members), 0::FLOAT, true
-            FROM truth_sets JOIN algorithm_scores USING (run_id)
+            SELECT run_id, algorithm, position, unnest(lineage) AS member, confidence, truth
+            FROM (
+                SELECT run_id, algorithm, position, unnest(members) AS member, unnest(cells) AS confidence, false AS truth
+                FROM confidence_sets
+                UNION ALL
+                SELECT run_id, algorithm, position, unnest(members), 0::FLOAT, true
+                FROM truth_sets JOIN algorithm_scores USING (run_id)
+            ) JOIN label_lineages USING (run_id, member)
         )
         GROUP BY ALL
     ) JOIN compared_labels USING (run_id, member)

@@ -317,9 +317,10 @@ class Comparison(ByNamespace):
         if self.is_of_files:
             listed = f"unnest(members) AS member, {'1::FLOAT' if kind == 'truth' else 'unnest(cells)'}"
             rows, labels, values = self.query(f"SELECT position, {listed} FROM {kind}_sets WHERE {where}", *parameters)
-            found = np.zeros((len(self.examples()), len(self.hierarchy)), np.float32)
-            found[values_of(rows, np.int32) - 1, values_of(labels, np.int32)] = values_of(values, np.float32)
-            return found
+            found = np.zeros((len(self.examples()), len(self.hierarchy)), np.float32, order="F")
+            cells = values_of(rows, np.int32) - 1, values_of(labels, np.int32)
+            np.maximum.at(found, cells, values_of(values, np.float32))
+            return self.hierarchy.lift(found, in_place=True)
         cells = self.query(f"SELECT cells FROM {kind}_lists WHERE {where} ORDER BY member, skipped", *parameters)[
             "cells"
         ]

@@ -16,11 +16,11 @@ from orderwood.datasets.dataset import Dataset
 from orderwood.experiments.core.columns import column_of, named, table_of, text_column
 from orderwood.experiments.core.derived import Write
 from orderwood.experiments.describe import Description
-from orderwood.hierarchy.dag import LabelSets
+from orderwood.hierarchy.dag import Hierarchy, LabelSets
 from orderwood.hierarchy.measures.bootstrap import Estimate
 from orderwood.hierarchy.measures.cafa import BEST_OF, THRESHOLDS
+from orderwood.hierarchy.measures.cells import Listed
 from orderwood.hierarchy.measures.scores import Predictions, Scores, Scoring, score
-from orderwood.matrices.forms import is_sparse
 from orderwood.runtime.monitor import Monitor
 from orderwood.storage.writer import RunWriter
 
@@ -131,8 +131,8 @@ def _write_one(write: Write, predictions: Predictions, scoring: Scoring) -> Scor
     write_columns("reliability_bins", scores.reliability)
     if scores.levels:
         write_columns("level_accuracies", {name: np.array(own) for name, own in scores.levels.items()})
-    if is_sparse(matrix := predictions.confidences):
-        write_sets(write, LabelSets(matrix.indptr, matrix.indices, matrix.shape[1]), matrix.data, algorithm=algorithm)
+    if isinstance(matrix := predictions.confidences, Listed):
+        write_sets(write, matrix.entries, matrix.values, algorithm=algorithm)
     else:
         write_matrix(write, "confidence_lists", matrix, algorithm=algorithm)
     return scores
@@ -171,7 +171,7 @@ def write_matrix(write: Write, table: str, matrix: NDArray[Any] | LabelSets, **c
 
 
 def write_sets(write: Write, sets: LabelSets, confidences: NDArray[np.float32] | None = None, **constants: str) -> None:
-    """Store only the labels that each example has, or those that it is given `confidences` for."""
+    """Store only the labels that end each example's paths, or those that it is given `confidences` for."""
     step = 1 + _CELLS_PER_WRITE // 4 * len(sets) // max(len(sets.labels), 1)
     for first in range(0, len(sets), step):
         starts = sets.starts[first : first + step + 1]
@@ -181,3 +181,12 @@ def write_sets(write: Write, sets: LabelSets, confidences: NDArray[np.float32] |
         }
         table = "truth_sets" if confidences is None else "confidence_sets"
         _write_columns(write, table, {"position": first + np.arange(1, len(starts)), **lists}, **constants)
+
+
+def write_lineages(write: Write, hierarchy: Hierarchy) -> None:
+    """Each label with its ancestors, by which a query adds those to what `write_sets` stored."""
+    members = np.arange(len(hierarchy))
+    lineages = hierarchy.close(LabelSets.from_cells(members, members, (len(members), len(members))))
+    _write_columns(
+        write, "label_lineages", {"member": members, "lineage": _lists(lineages.starts, column_of(lineages.labels))}
+    )

@@ -10,14 +10,14 @@ from orderwood.datasets.labels.predictions import Predicted, prediction_files, r
 from orderwood.datasets.reading import Reading
 from orderwood.errors import InputError
 from orderwood.experiments.comparing.result import Comparison
-from orderwood.experiments.comparing.rows import write_scores, write_sets, write_task
+from orderwood.experiments.comparing.rows import write_lineages, write_scores, write_sets, write_task
 from orderwood.experiments.comparing.scoring import scoring_of
 from orderwood.experiments.comparing.settings import ScoreSettings
 from orderwood.experiments.core.labelled import Labelled
 from orderwood.experiments.core.session import Session
 from orderwood.hierarchy.learners.decompositions import Task
 from orderwood.hierarchy.measures.cafa import information_accretion
-from orderwood.hierarchy.measures.cells import propagated
+from orderwood.hierarchy.measures.cells import Listed
 from orderwood.hierarchy.measures.scores import Predictions, Scoring
 from orderwood.keys import digest
 
@@ -54,15 +54,16 @@ def score_files(files: Sequence[Any], reading: Reading, settings: ScoreSettings,
     data_digest = digest(dataset.ids, task.path_ends.starts, np.array(task.hierarchy.names)[task.path_ends.labels])
     with session.recording("compare", dataset.name, recorded, source=dataset.source, data_digest=data_digest) as writer:
         write_task(writer, dataset, scoring, task.most_specific, dataset.ids, scoring.folds, None)
-        write_sets(writer.write, task.label_sets)
+        write_sets(writer.write, task.path_ends)
+        write_lineages(writer.write, task.hierarchy)
         write_scores(
-            _propagated(predicted, scoring), list(paths), scoring, str(settings.rank_by), session.monitor, writer.write
+            _listed(predicted, scoring), list(paths), scoring, str(settings.rank_by), session.monitor, writer.write
         )
     return Comparison(session.store, session.run_id)
 
 
-def _propagated(predicted: list[Predicted], scoring: Scoring) -> Iterator[Predictions]:
+def _listed(predicted: list[Predicted], scoring: Scoring) -> Iterator[Predictions]:
     """Each file's lines are let go once they are used."""
     while predicted:
         name = predicted[0].name
-        yield Predictions(name, propagated(*predicted.pop(0)[1:], len(scoring.truth), scoring.hierarchy))
+        yield Predictions(name, Listed.of(*predicted.pop(0)[1:], len(scoring.truth), scoring.hierarchy))

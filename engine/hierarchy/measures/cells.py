@@ -1,17 +1,17 @@
 """Confidences as cells: the pairs of an example and a label whose confidence is above 0. All measures count these.
 
-A matrix of confidences, examples by labels, holds float32 and is an array or SciPy's `csr_array`.
+A matrix of confidences, examples by labels, holds float32 and is an array or `Listed`.
 """
 
+from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
-from orderwood.hierarchy.dag import Hierarchy
+from orderwood.hierarchy.dag import Hierarchy, LabelSets
 from orderwood.jit.options import Floats, Ints, inlined_step, kernel, read_only
-from orderwood.matrices.forms import Matrix, Rows, is_sparse
+from orderwood.matrices.forms import Rows, row_blocks
 
 Singles = NDArray[np.float32]
 Codes = NDArray[np.int32]
@@ -27,13 +27,8 @@ class Cells(NamedTuple):
     values: Singles
 
     @classmethod
-    def of(cls, confidences: Matrix, rows: Rows, known: NDArray[np.bool_], namespaces: Codes) -> Self:
+    def of(cls, confidences: Singles, rows: Rows, known: NDArray[np.bool_], namespaces: Codes) -> Self:
         """Of the `rows`, in the namespaces in which each is `known`."""
-        if is_sparse(confidences):
-            block = confidences[rows]
-            examples = np.repeat(np.arange(len(rows), dtype=np.int32), np.diff(block.indptr))
-            kept = (block.data > 0) & known[examples, namespaces[block.indices]]
-            return cls(examples[kept], block.indices[kept].astype(np.int32, copy=False), block.data[kept])
         room = len(rows) * confidences.shape[1] + 1
         cells = cls(np.empty(room, np.int32), np.empty(room, np.int32), np.empty(room, np.float32))
         matrix = np.broadcast_to(confidences, confidences.shape)  # read-only, so that the kernel compiles less often
@@ -60,48 +55,53 @@ def from_above(histogram: NDArray[Any]) -> NDArray[Any]:
     return np.cumsum(histogram[..., ::-1], axis=-1)[..., ::-1]
 
 
-def propagated(examples: Codes, labels: Codes, values: Singles, count: int, hierarchy: Hierarchy) -> Matrix:
-    """The sparse confidences of `count` examples, where each label has the most given to it or to a descendant."""
-    shape = count, len(hierarchy)
-    order = np.argsort(examples, kind="stable")
-    given = np.append(0, np.cumsum(np.bincount(examples, minlength=count))), labels[order], values[order]
-    del order
-    above, room = (hierarchy.parent_sets.starts, hierarchy.parent_sets.labels), np.zeros(shape[1], np.float32)
-    starts, nothing = np.zeros(count + 1, np.int64), (np.empty(0, np.int32), np.empty(0, np.float32))
-    _propagate(*given, *above, room, starts, *nothing)
-    found = np.empty(starts[-1], np.int32), np.empty(starts[-1], np.float32)
-    _propagate(*given, *above, room, starts, *found)
-    return sparse.csr_array((found[1], found[0], starts.astype(np.int32) if starts[-1] < 2**31 else starts), shape)
+@dataclass(frozen=True, eq=False)
+class Listed:
+    """Sparse confidences, as a file lists them: `values` for the `entries`, which may repeat and are in no order.
+
+    Indexing gives some rows as an array, in which a label has the most that is listed for it or for a descendant.
+    """
+
+    entries: LabelSets
+    values: Singles
+    hierarchy: Hierarchy
+
+    @classmethod
+    def of(cls, examples: Codes, labels: Codes, values: Singles, count: int, hierarchy: Hierarchy) -> Self:
+        starts, order = (
+            np.append(0, np.cumsum(np.bincount(examples, minlength=count))),
+            np.argsort(examples, kind="stable"),
+        )
+        return cls(LabelSets(starts, labels[order], len(hierarchy)), values[order], hierarchy)
+
+    def __getitem__(self, rows: Rows) -> Singles:
+        block, above = np.zeros((len(self.hierarchy), len(rows)), np.float32), self.hierarchy.parent_sets
+        _propagate(
+            self.entries.starts, self.entries.labels, self.values, read_only(rows), above.starts, above.labels, block
+        )
+        return block.T
+
+
+def values_at(confidences: Singles | Listed, cells: LabelSets) -> Singles:
+    if not isinstance(confidences, Listed):
+        return confidences[cells.examples, cells.labels]
+    blocks = row_blocks(np.arange(len(cells)), 4 * cells.width)
+    return np.concatenate([values_at(confidences[rows], cells.take(rows)) for rows in blocks])
 
 
 @kernel
 def _propagate(
-    given_starts: Ints,
-    given_labels: Codes,
-    given_values: Singles,
-    parent_starts: Ints,
-    parents: Codes,
-    highest: Singles,
-    starts: Ints,
-    labels: Codes,
-    values: Singles,
+    starts: Ints, labels: Codes, values: Singles, rows: Ints, parent_starts: Ints, parents: Codes, block: Singles
 ) -> None:
-    """Children come after their parents, so one pass backwards settles each label. Without room it only counts."""
-    for example in range(len(starts) - 1):
-        for at in range(given_starts[example], given_starts[example + 1]):
-            highest[given_labels[at]] = max(highest[given_labels[at]], given_values[at])
-        count = 0
-        for label in range(len(highest) - 1, -1, -1):
-            value = highest[label]
-            if value > 0:
-                for at in range(parent_starts[label], parent_starts[label + 1]):
-                    highest[parents[at]] = max(highest[parents[at]], value)
-                highest[label] = 0
-                count += 1
-                if len(labels):
-                    place = starts[example + 1] - count
-                    labels[place], values[place] = label, value
-        starts[example + 1] = starts[example] + count
+    """`block` is labels by `rows`. Children come after their parents, so one pass backwards settles each label."""
+    for example in range(len(rows)):
+        for at in range(starts[rows[example]], starts[rows[example] + 1]):
+            block[labels[at], example] = max(block[labels[at], example], values[at])
+    for label in range(len(block) - 1, -1, -1):
+        for at in range(parent_starts[label], parent_starts[label + 1]):
+            own, above = block[label], block[parents[at]]
+            for example in range(len(rows)):
+                above[example] = max(above[example], own[example])
 
 
 @kernel

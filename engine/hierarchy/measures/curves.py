@@ -87,13 +87,23 @@ class Pooled:
         levels, counts = np.unique(positives, return_counts=True)
         self.levels, self.gained = levels[::-1], counts[::-1]
         self._reached, self._passed = np.zeros((2, len(levels)), np.int64)
+        self._waiting = [positives[:0]]
 
     def add(self, confidences: NDArray[np.floating]) -> None:
-        ordered, rising = np.sort(confidences), np.ascontiguousarray(self.levels[::-1])
+        """They wait until they outnumber the levels, each of which is then looked up among them."""
+        self._waiting.append(confidences)
+        if sum(map(len, self._waiting)) > 4 * len(self.levels):
+            self._count()
+
+    def _count(self) -> None:
+        ordered, rising = np.concatenate(self._waiting), np.ascontiguousarray(self.levels[::-1])
+        self._waiting = [rising[:0]]
+        ordered.sort()
         self._reached += len(ordered) - np.searchsorted(ordered, rising, "left")[::-1]
         self._passed += len(ordered) - np.searchsorted(ordered, rising, "right")[::-1]
 
     def curve(self, cells: int) -> Curve:
+        self._count()
         tp = np.cumsum(self.gained)
         fp = np.where(self.levels > 0, self._reached, cells) - tp
         return Curve(self.levels, self.gained, tp, fp, self._passed - tp + self.gained, cells - self.gained.sum())

@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 from orderwood.hierarchy.dag import ROOT, Hierarchy, LabelSets, Namespaces
 from orderwood.hierarchy.measures import cafa
 from orderwood.hierarchy.measures.bootstrap import Bootstrap, Estimate
-from orderwood.hierarchy.measures.cells import CONFIDENCE, COUNT, WEIGHT, Cells, from_above
+from orderwood.hierarchy.measures.cells import CONFIDENCE, COUNT, WEIGHT, Cells, Listed, Singles, from_above, values_at
 from orderwood.hierarchy.measures.curves import Curve, LabelAreas, Pooled, ratio
 from orderwood.hierarchy.paths import Paths
 from orderwood.jit.options import Floats
-from orderwood.matrices.forms import Matrix, Rows, dense, is_sparse
+from orderwood.matrices.forms import Rows
 
 # For its resamples, a ranking is cut into at most so many steps of about equal recall.
 STEPS = 256
@@ -29,7 +29,7 @@ class Predictions(NamedTuple):
     """Confidences for the held-out examples, and what they cost, whenever their units were trained."""
 
     name: str
-    confidences: Matrix
+    confidences: Singles | Listed
     seconds: float = 0.0
     forests: int = 0
 
@@ -108,11 +108,10 @@ class Scores:
     levels: dict[str, list[Any]] | None
 
 
-def score(confidences: Matrix, scoring: Scoring) -> Scores:
+def score(confidences: Singles | Listed, scoring: Scoring) -> Scores:
     """Measure the confidences of the held-out examples. No label's is below that of one of its children."""
     counter, truth = _Counter(confidences, scoring), scoring.truth
-    width = 1 + confidences.nnz // len(truth) if is_sparse(confidences) and not scoring.paths else truth.width
-    for rows, draws in scoring.bootstrap.blocks(max(64, _CELLS_AT_ONCE // max(width, 1024))):
+    for rows, draws in scoring.bootstrap.blocks(max(128, _CELLS_AT_ONCE // max(truth.width, 1024))):
         counter.add(rows, draws)
     positives, sizes = truth.counts(), scoring.sizes.sum(axis=1)
     averaged, cells = scoring.scored & scoring.learnable & (positives > 0), int(sizes[scoring.scored].sum())
@@ -151,10 +150,10 @@ def score(confidences: Matrix, scoring: Scoring) -> Scores:
 class _Counter:
     """Counts all cells above 0, and the positives among all cells. The negatives are the difference."""
 
-    def __init__(self, confidences: Matrix, scoring: Scoring) -> None:
+    def __init__(self, confidences: Singles | Listed, scoring: Scoring) -> None:
         self.confidences, self.scoring, truth = confidences, scoring, scoring.truth
         examples, resamples = truth.examples.astype(np.int32), scoring.bootstrap.resamples
-        values = np.asarray(confidences[examples, truth.labels], np.float32)
+        values = values_at(confidences, truth)
         self.pooled = Pooled(values[scoring.scored[truth.labels]])
         self.areas = LabelAreas(Cells(examples, truth.labels, values), scoring.folds, scoring.sizes)
         self.sums = [cafa.NamespaceSums(resamples) for _ in scoring.namespaces.names]
@@ -170,11 +169,10 @@ class _Counter:
 
     def add(self, rows: Rows, draws: NDArray[np.float32]) -> None:
         scoring, truth, folds = self.scoring, self.scoring.truth.take(rows), self.scoring.folds[rows]
-        cells = Cells.of(self.confidences, rows, scoring.known[rows], scoring.namespaces.of_label)
-        values = np.asarray(
-            self.confidences[rows[truth.examples], truth.labels] if len(truth.labels) else [], np.float32
-        )
-        both = cells, Cells(truth.examples.astype(np.int32), truth.labels, values)
+        given = self.confidences
+        block, places = (given[rows], np.arange(len(rows))) if isinstance(given, Listed) else (given, rows)
+        cells = Cells.of(block, places, scoring.known[rows], scoring.namespaces.of_label)
+        both = cells, Cells(truth.examples.astype(np.int32), truth.labels, block[places[truth.examples], truth.labels])
         self.pooled.add(cells.values[scoring.scored[cells.labels]])
         self.areas.add(cells, folds)
         edges, together, labels = np.array(scoring.thresholds, np.float32), 0 * rows, np.arange(truth.width)
@@ -190,7 +188,7 @@ class _Counter:
                 predicted[:, 0] += scoring.known[rows] @ self._scored_in - predicted.sum(axis=1)
             self.steps += draws @ np.array([predicted, right], np.float32)
         if scoring.paths:
-            self.ends[rows] = scoring.paths.best(dense(self.confidences[rows]))
+            self.ends[rows] = scoring.paths.best(block[places])
 
     def _add_namespaces(self, rows: Rows, both: tuple[Cells, Cells], draws: NDArray[np.float32]) -> None:
         scoring, count = self.scoring, len(self.sums)

@@ -4,7 +4,7 @@ import pytest
 from orderwood.hierarchy.dag import ROOT, Hierarchy, LabelSets, Namespaces
 from orderwood.hierarchy.measures.bootstrap import Bootstrap
 from orderwood.hierarchy.measures.cafa import information_accretion
-from orderwood.hierarchy.measures.cells import propagated
+from orderwood.hierarchy.measures.cells import Listed
 from orderwood.hierarchy.measures.scores import score
 from support.hierarchies import random_task
 from support.measures import cafa_point, scoring_for
@@ -24,11 +24,9 @@ def ontology(seed, examples=25):
 
 def scored(hierarchy, namespaces, truth, lines, weights, dense=False, **fields):
     rows, labels, values = lines
-    matrix = propagated(
-        rows.astype(np.int32), labels.astype(np.int32), values.astype(np.float32), len(truth), hierarchy
-    )
+    matrix = Listed.of(rows.astype(np.int32), labels.astype(np.int32), values.astype(np.float32), len(truth), hierarchy)
     fields |= {"namespaces": namespaces, "counted": hierarchy.parent_sets.sizes > 0, "accretion": weights[None]}
-    return score(matrix.toarray() if dense else matrix, scoring_for(truth.dense(), hierarchy, **fields))
+    return score(matrix[np.arange(len(truth))] if dense else matrix, scoring_for(truth.dense(), hierarchy, **fields))
 
 
 @SEEDS

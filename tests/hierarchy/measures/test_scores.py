@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-from scipy import sparse
 from sklearn import metrics
 
 from orderwood.hierarchy.measures.bootstrap import Bootstrap
@@ -19,13 +18,12 @@ def noisy(truth, seed, signal=0.3, digits=1):
 
 
 @SEEDS
-@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
-def test_measures_equal_scikit_learns(seed, form):
+def test_measures_equal_scikit_learns(seed):
     task, _ = random_task(seed)
     truth, confidences = task.truth, task.hierarchy.lift(noisy(task.truth, seed) * (noisy(task.truth, seed + 9) > 0.4))
     scored = (np.arange(12) % 3 > 0) & truth.any(axis=0) & ~truth.all(axis=0)
     scores = score(
-        form(confidences),
+        confidences,
         scoring_for(truth, task.hierarchy, scored=scored, counted=np.arange(12) > 0, thresholds=[0.7]),
     )
     y, p = truth[:, scored], confidences[:, scored]
