@@ -1,4 +1,4 @@
-"""Run the benchmarks, and write their tables into docs/benchmarks.md.
+"""Run the benchmarks, and write their tables into docs/development/benchmarks.md.
 
 ``python -m benchmarks training search.letter`` runs some, and leaves the other tables as they are.
 """
@@ -15,7 +15,7 @@ from pathlib import Path
 import benchmarks
 from benchmarks.harness import BENCHMARKS, SIMULATIONS, Row, SkippedError
 
-PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
+PAGE = Path(__file__).parents[1] / "docs" / "development" / "benchmarks.md"
 HEADER = "| Case | Ours | Baseline | Its cost | Ratio | Target | Note |\n|---|--:|---|--:|--:|--:|---|"
 
 

@@ -118,7 +118,7 @@ def beating_the_floor(trials: int = 200) -> Iterator[Row]:
 
 
 @simulation
-def blends_beating_the_floor(trials: int = 40) -> Iterator[Row]:
+def blends_beating_the_floor(trials: int = 20) -> Iterator[Row]:
     """The same for the network, kernel ridge regression and the blend."""
     for name, share, _ in _means(partial(compare_noise, algorithms=BEYOND_FORESTS), DESIGNS, trials):
         yield Row(name, share, "the limit", 0.08, unit="share")

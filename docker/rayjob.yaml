@@ -34,7 +34,7 @@ spec:
             fsGroup: 1000
           containers:
             - name: head
-              image: &image orderwood:0.1.0
+              image: &image orderwood:0.2.0
               resources: &size
                 requests: {cpu: "4", memory: 8Gi}
                 limits: {cpu: "4", memory: 8Gi}

@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from orderwood.runtime import monitor
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -23,6 +25,11 @@ def store(tmp_path, monkeypatch):
     path = tmp_path / "store.duckdb"
     monkeypatch.setenv("ORDERWOOD_STORE", str(path))
     return path
+
+
+@pytest.fixture(autouse=True)
+def fresh_notices():
+    monitor.LOGGED.clear()
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -55,8 +55,8 @@ def test_the_limits_of_a_group_or_of_one_above_it_count_and_file_cache_is_free(j
 def test_what_cannot_fit_is_refused_before_any_work(job, store):
     with pytest.raises(orderwood.InputError, match=r"A screen of 300 classes.*500\.0 MiB that this container"):
         orderwood.screen(orderwood.datasets.generate.blobs(300, 4, 2), folds=2)
-    with pytest.raises(orderwood.InputError, match="A comparison of 4,000 examples"):
-        orderwood.compare(orderwood.datasets.generate.dag(1000, 4000, 2))
+    with pytest.raises(orderwood.InputError, match="A comparison of 16,000 examples"):
+        orderwood.compare(orderwood.datasets.generate.dag(1000, 16_000, 2))
     assert not store.exists()
 
 

@@ -1,12 +1,15 @@
 """What the report and a notebook show of each kind of run. A kind that has no page of its own gets a plain one."""
 
 import inspect
+from collections.abc import Sequence
 from functools import singledispatch
 from typing import Any, NamedTuple
 
 from orderwood.experiments.baselines.result import Baselines
 from orderwood.experiments.comparing.result import Comparison
+from orderwood.experiments.comparing.settings import MEASURES
 from orderwood.experiments.core.run import ROWS_SHOWN, Run
+from orderwood.experiments.evaluation.result import Evaluation
 from orderwood.experiments.features.result import CascadeFeatures
 from orderwood.experiments.gene_sets.result import GeneSetTest
 from orderwood.experiments.permutation.result import PermutationTest
@@ -17,13 +20,15 @@ from orderwood.experiments.screening.answers.check import Check
 from orderwood.experiments.screening.result import Screen
 from orderwood.experiments.trees.result import Tree
 from orderwood.registry import DISPLAYS
+from orderwood.reporting import evaluation
 from orderwood.reporting.comparison import page as comparison_page
 from orderwood.reporting.comparison import ranks
-from orderwood.reporting.methods import Methods
+from orderwood.reporting.methods import Methods, listed
 from orderwood.reporting.plot import Plot
 from orderwood.reporting.render import render
 from orderwood.reporting.screen import geometry
 from orderwood.reporting.screen import page as screen_page
+from orderwood.reporting.terms import meanings_of, title_of
 from orderwood.terminal import rows_of
 
 _MOST_ROWS = 200
@@ -48,15 +53,43 @@ class Page(NamedTuple):
 @singledispatch
 def page_of(run: Run) -> Page:
     """Its class's first words, its tables, and a figure for each method whose name starts with ``plot``."""
-    headline, *methods = _about(run)
     drawing = {name.replace("_", "-"): getattr(run, name) for name in dir(run) if name.startswith("plot")}
     plots = [Plot(name, "Figure", inspect.getdoc(draw) or "", (380, 220), draw) for name, draw in drawing.items()]
-    plots = [geometry.tree(run)] if isinstance(run, Tree) else plots
-    plots = [ranks.critical_difference(run)] if isinstance(run, Ranking) else plots
-    tables = {name: _first_rows(run.table(name), _MOST_ROWS) for name in run.exports}
-    tables = {name: table for name, table in tables.items() if table["total"]}
-    summary = {"headline": headline, "lines": [], "cautions": run.caveats(), "methods": Methods(methods)}
-    return Page("run.html", run, plots, summary | {"tables": tables, "commands": [run.command], "data": None})
+    return _plain(run, plots, run.exports)
+
+
+def _plain(run: Run, plots: list[Plot], tables: Sequence[str], **contents: Any) -> Page:
+    headline, *methods = _about(run)
+    filled = {name: table for name in tables if (table := _first_rows(run.table(name), _MOST_ROWS))["total"]}
+    usual = {"headline": headline, "verdict": "", "lines": [], "terms": [], "meanings": {}, "cautions": run.caveats()}
+    usual |= {"methods": Methods(methods), "tables": filled, "commands": [run.command], "data": None}
+    return Page("run.html", run, plots, usual | contents)
+
+
+@page_of.register
+def _(run: Evaluation) -> Page:
+    page = _plain(run, [evaluation.evaluation(run)], run.exports[:3], **evaluation.finding(run))
+    if run.namespaces:
+        header, rows = run.namespace_table()
+        page.contents["tables"]["each namespace"] = {"header": header, "rows": rows, "total": 0, "meanings": {}}
+    return page
+
+
+@page_of.register
+def _(run: Ranking) -> Page:
+    rows, (verdict, *cautions) = run.mean_ranks().to_pylist(), run.caveats()
+    best = rows[0]["mean_rank"]
+    first = [row["algorithm"] for row in rows if row["mean_rank"] == best]
+    measure = MEASURES[run.settings["rank_by"].replace("-", "_")][0]
+    summary = {
+        "headline": f"{listed(first)} {'tie for' if first[1:] else 'has'} the best mean rank, {best:.2f}.",
+        "verdict": verdict,
+        "lines": [f"Each data set ranks the algorithms by their score, which is {measure}."],
+        "terms": [measure, *(row["algorithm"] for row in rows)],
+    }
+    return _plain(
+        run, [ranks.critical_difference(run)], run.exports, **summary, cautions=cautions, commands=run.commands()
+    )
 
 
 @page_of.register
@@ -68,7 +101,8 @@ def _(run: Comparison) -> Page:
 def _(run: Screen | Retrained) -> Page:
     """The screen's page, with the latest run of each kind that was made from it, or else with this one."""
     if isinstance(run, Tree) and run.record["parent_id"] is None:
-        return page_of.dispatch(Run)(run)
+        lead, *cautions = run.caveats()
+        return _plain(run, [geometry.tree(run)], run.exports, verdict=lead, cautions=cautions, terms=["progression"])
     screen = Screen.open(run.store, run.record["parent_id"] or run.run_id)
     made: dict[Any, Any] = {kind: run if isinstance(run, kind) else kind.latest(screen) for kind in _MADE}
     runs = screen, made.pop(PermutationTest), made.pop(Baselines)
@@ -77,8 +111,9 @@ def _(run: Screen | Retrained) -> Page:
     for own in filter(None, made.values()):
         plots += [DISPLAYS[own.kind.replace("-", "_")](own)] if own.formats else []
         tables = [_first_rows(own.table(name), _MOST_ROWS if own.formats else ROWS_SHOWN) for name in _MADE[type(own)]]
-        contents["sections"].append({"kind": own.kind, "lines": own.caveats(), "tables": tables})
-        contents["commands"].append(own.command)
+        lines = [_about(own)[0], *own.caveats()]
+        contents["sections"].append({"kind": own.kind, "lines": lines, "tables": tables})
+        contents["commands"].append(own.after_screen)
         contents["methods"].sentences.extend(_about(own)[1:])
     return Page("screen.html", screen, plots, contents)
 
@@ -109,4 +144,10 @@ DISPLAYS["notebook"] = _notebook
 
 
 def _first_rows(table: Any, most: int) -> dict[str, Any]:
-    return {"header": table.column_names, "rows": rows_of(table.slice(0, most)), "total": len(table)}
+    columns, rows = table.column_names, rows_of(table.slice(0, most))
+    if "beats" in columns:  # a list of names would be shown as a cascade
+        rows = [
+            tuple(", ".join(own) if name == "beats" else own for name, own in zip(columns, row, strict=True))
+            for row in rows
+        ]
+    return {"header": list(map(title_of, columns)), "rows": rows, "total": len(table), "meanings": meanings_of(columns)}

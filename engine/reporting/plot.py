@@ -75,7 +75,7 @@ class Plate(Figure):
 
     def svg(self) -> str:
         stream = io.StringIO()
-        self.savefig(stream, format="svg", dpi=200, metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))
+        self.savefig(stream, format="svg", dpi=300, metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))
         return stream.getvalue()
 
 
@@ -166,8 +166,9 @@ def heat_map(
     """
     rows, across, norm = len(values), len(columns), Normalize(least, 1)
     if values.size > MOST_SHAPES or values.shape[1] > across:
+        # Enlarged here, since only browsers would keep an image of one pixel a cell sharp.
         extent = (-0.5, across - 0.5, rows - 0.5, -0.5)
-        ax.imshow(values, cmap=colours, norm=norm, extent=extent, aspect="auto", interpolation="none")
+        ax.imshow(values, cmap=colours, norm=norm, extent=extent, aspect="auto", interpolation="nearest")
     else:
         edges = np.arange(across + 1) - 0.5, np.arange(rows + 1) - 0.5
         ax.pcolormesh(*edges, values, cmap=colours, norm=norm)

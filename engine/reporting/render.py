@@ -11,7 +11,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from orderwood.errors import counted
+from orderwood.reporting.terms import explained
 from orderwood.reporting.text import legible
+from orderwood.terminal import cell
 
 
 def render(template: str, **values: Any) -> str:
@@ -20,14 +22,13 @@ def render(template: str, **values: Any) -> str:
 
 def inline(svg: str) -> Markup:
     """One of our SVG files as part of a page: without its prologue, and the group names that figures would share."""
-    return Markup(re.sub(r'<g id="[^"]*"', "<g", svg[svg.index("<svg") :]))
+    own = re.sub(r'<g id="[^"]*"', "<g", svg[svg.index("<svg") :])
+    return Markup(re.sub(r'width="([\d.]+pt)"', r'\g<0> style="--width: \1"', own, count=1))
 
 
 def _number(value: Any, digits: int = 3) -> Any:
-    if isinstance(value, bool):
-        return "yes" if value else "no"
     if isinstance(value, int | float):
-        return f"{value:,}" if isinstance(value, int) else f"{value:.{digits}f}"
+        return cell(value, digits)
     return "" if value is None else value
 
 
@@ -45,7 +46,7 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"number": _number, "counted": counted}
+    environment.filters |= {"number": _number, "counted": counted, "explained": explained}
     environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "allow_nan": False, "separators": (",", ":")}
     folder = files("orderwood.reporting") / "templates"
     script, style = ((folder / name).read_text("utf-8") for name in ("report.js", "report.css"))

@@ -1,6 +1,7 @@
 """Progress bars and notices, on standard error."""
 
 import logging
+import re
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
 Report = Callable[[float], None]
 
 _LINE_SECONDS = 30.0
+# What was logged as a warning, less its numbers. The like is then only information, so that a loop stays quiet.
+LOGGED: set[str] = set()
 
 
 @dataclass(eq=False)
@@ -51,7 +54,9 @@ class Monitor:
     def say(self, text: str) -> None:
         """Tell the user something that is not worth keeping with the run."""
         if self._bars is None:
-            logging.getLogger("orderwood").warning(text)
+            is_new = (gist := re.sub(r"\d[\d,.]*", "", text)) not in LOGGED
+            LOGGED.add(gist)
+            logging.getLogger("orderwood").log(logging.WARNING if is_new else logging.INFO, text)
         else:
             self._bars.console.print(printable(text), markup=False, highlight=False, emoji=False, soft_wrap=True)
 

@@ -23,12 +23,13 @@ def toy(tmp_path):
     return write_harff(tmp_path / "toy.harff", TASK, X)
 
 
-def test_compare_ends_with_the_ranking(toy):
-    lines = orderwood_says("compare", toy, "--trees", 10, "--folds", 3, "--ray", "off").splitlines()
+def test_compare_ends_with_the_ranking_and_a_pointer_to_the_other_algorithms(toy):
+    *lines, _, last = orderwood_says("compare", toy, "--trees", 10, "--folds", 3, "--ray", "off").splitlines()
     ranking = orderwood.open_run().ranking().to_pylist()
     expected = [[str(row["rank"]), row["algorithm"], f"{row['pooled_ap']:.4f}"] for row in ranking]
     assert [line.split()[:3] for line in lines[-6:]] == expected
     assert f"[{ranking[-1]['behind_low']:+.4f}, " in lines[-1]
+    assert "--algorithm all" in last
 
 
 def test_the_recorded_command_repeats_the_run_without_training(toy):

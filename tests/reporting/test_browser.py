@@ -53,10 +53,10 @@ def assert_tidy(page):
 def test_cascades_sort_and_filter(visit, screen_report):
     page, (_, data) = visit(screen_report), read(screen_report)
     scores = [row[3] for row in data["rows"]]
-    sort_by(page, "Min. sens.")
-    assert column(page, "Min. sens.") == [f"{score:.3f}" for score in sorted(scores)[:100]]
-    sort_by(page, "Min. sens.")
-    assert column(page, "Min. sens.")[0] == f"{max(scores):.3f}" != f"{min(scores):.3f}"
+    sort_by(page, "Minimal sensitivity")
+    assert column(page, "Minimal sensitivity") == [f"{score:.3f}" for score in sorted(scores)[:100]]
+    sort_by(page, "Minimal sensitivity")
+    assert column(page, "Minimal sensitivity")[0] == f"{max(scores):.3f}" != f"{min(scores):.3f}"
     page.click("#more")
     assert len(column(page, "#")) == 400
 
@@ -104,10 +104,11 @@ def test_no_text_overlaps_or_is_cut_off(visit, report, request):
     assert len(page.evaluate(COLLISIONS)) == 1
 
 
-def test_a_figure_can_be_saved(visit, screen_report):
+def test_a_figure_can_be_saved(visit, screen, screen_report):
     page = visit(screen_report)
     with page.expect_download() as saved:
         page.click("#figure-graph .save")
+    assert saved.value.suggested_filename == f"run-{screen.run_id}-graph.svg"
     assert "=1+1" in ElementTree.parse(saved.value.path()).getroot().itertext()
 
 

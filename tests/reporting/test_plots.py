@@ -36,7 +36,7 @@ def test_every_plot_draws_on_the_given_axes_and_changes_no_setting(screen, compa
     results = [screen, comparison, screen.check(HOSTILE[:3])]
     results += [orderwood.PermutationTest.latest(screen), orderwood.Baselines.latest(screen)]
     plots = [getattr(result, name) for result in results for name in dir(result) if name.startswith("plot")]
-    assert len(plots) == 16
+    assert len(plots) == 18
     with mpl.rc_context({"font.size": 17, "svg.fonttype": "path"}):
         before = mpl.rcParams.copy()
         for plot in plots:
@@ -112,7 +112,7 @@ def test_lengths_and_ranking_show_the_stored_scores(scattered, comparison):
     assert screen.plot_lengths().lines[0].get_xydata().T.tolist() == [best["length"], best["min_sensitivity"]]
     ax, rows = comparison.plot_ranking(), {row["algorithm"]: row for row in comparison.ranking().to_pylist()}
     points = [line.get_xdata()[0] for line in ax.lines if len(line.get_xdata()) == 1]
-    assert points == [-rows[name]["behind_best"] for name in ticks(ax.yaxis)]
+    assert points == [rows[name]["behind_best"] for name in ticks(ax.yaxis)]
 
 
 def test_precision_bends_between_distant_points():

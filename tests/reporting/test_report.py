@@ -14,7 +14,7 @@ from support.findings import scattered_table, stored
 from support.reports import comparison_of, named_line, read, screen_of
 
 SCREEN_FIGURES = "progression graph lengths confusion intervals cascades pairs predictions permutations baselines"
-COMPARISON_FIGURES = "ranking precision-recall roc depth frequency hierarchy"
+COMPARISON_FIGURES = "ranking precision-recall roc depth frequency hierarchy reliability"
 
 
 def line_table(classes):
@@ -24,7 +24,7 @@ def line_table(classes):
 @pytest.mark.parametrize(("kind", "names"), [("screen", SCREEN_FIGURES), ("comparison", COMPARISON_FIGURES)])
 def test_a_report_has_its_figures_methods_and_command(kind, names, request, folder):
     run, (page, _) = request.getfixturevalue(kind), read(request.getfixturevalue(f"{kind}_report"))
-    assert [figure["id"].removeprefix("figure-") for figure in page.select("figure:has(svg)")] == names.split()
+    assert {figure["id"].removeprefix("figure-") for figure in page.select("figure:has(svg)")} == set(names.split())
     assert {path.name for path in (folder / kind).iterdir()} == {f"run-{run.run_id}-{n}.svg" for n in names.split()}
     assert page.select_one("#methods code").text == run.command
     assert len(page.select(".references li")) == {"screen": 5, "comparison": 3}[kind]

@@ -44,3 +44,11 @@ def test_the_bar_of_a_permutation_test_moves_while_it_trains(monkeypatch):
     orderwood.permute(1, permutations=4, ray="off")
     assert shares == sorted(shares)
     assert shares[0] < 0.3 < 0.999 < shares[-1]
+
+
+def test_a_loop_in_python_is_told_each_thing_once_and_every_run_keeps_its_notices(caplog):
+    for samples in (10, 11, 12):
+        data = orderwood.datasets.generate.line(3, samples)
+        result = orderwood.screen(data.values, data.labels, repeats=1, folds=2, ray="off")
+    assert caplog.messages == ["arrays: 30 samples, 10 features, 3 classes."]
+    assert result.record["notices"] == ["arrays: 36 samples, 10 features, 3 classes."]

@@ -17,10 +17,11 @@ from orderwood.experiments.core.columns import column_of, values_of
 from orderwood.experiments.core.display import Ax, Drawn, plot_method
 from orderwood.experiments.core.run import register_kind
 from orderwood.experiments.describe import Description
-from orderwood.hierarchy.dag import Hierarchy
+from orderwood.hierarchy.dag import WHOLE, Hierarchy
 from orderwood.hierarchy.measures.bootstrap import FEW_GROUPS
 from orderwood.terminal import aligned
 
+NO_SKILL = "No algorithm is clearly better than guessing each label's frequency."
 _COLUMNS = {"pooled_ap": "pooled AP", "mean_auprc": "mean AUPRC", "mean_auc": "mean AUC", "fmax": "Fmax"}
 _COLUMNS |= {"leaf_accuracy": "leaf accuracy", "seconds": "CPU s"}
 _COLUMNS_OF_FILES = {name: titles[0] for name, titles in MEASURES.items()} | {"leaf_accuracy": "leaf accuracy"}
@@ -211,6 +212,31 @@ class Comparison(ByNamespace):
             if name != FLOOR
         )
 
+    @property
+    def leaders(self) -> list[str]:
+        """Those with the best score, to the four decimals that are shown."""
+        scores = [round(score, 4) for score in self._ranking[self.measure].to_pylist()]
+        return list(self.algorithms[: scores.count(scores[0])])
+
+    def verdict(self) -> str:
+        """How far to trust the lead, in a sentence; none for a single file."""
+        best, *others = self._ranking.to_pylist()
+        if not others:
+            return ""
+        if not self.settings["resamples"]:
+            return "With --resamples 0 the gaps have no intervals, and may be chance."
+        if others[0]["behind_low"] is None:
+            return "There is one example or group, so the gaps have no intervals."
+        close = [row["algorithm"] for row in others if row["algorithm"] not in best["beats"]]
+        if best["algorithm"] == FLOOR or FLOOR in close:
+            return NO_SKILL
+        if (leaders := self.leaders)[1:]:
+            rest = ", ".join(name for name in close if name not in leaders)
+            return f"{', '.join(leaders)} tie for the lead" + (f", which over {rest} may be chance." if rest else ".")
+        if close:
+            return f"{best['algorithm']} leads, but its lead over {', '.join(close)} may be chance."
+        return f"{best['algorithm']} is clearly ahead of {'all the others' if others[1:] else others[0]['algorithm']}."
+
     def summary(self) -> list[str]:
         """What was scored, and which differences are real, in a few sentences."""
         settings, labels, examples = self.settings, self.labels().to_pydict(), self.examples()
@@ -230,21 +256,9 @@ class Comparison(ByNamespace):
             lines.append(f"Labels that training never saw when they were tested, which join no mean: {unlearnt:,}.")
         groups = self.resampled_groups
         resampled = f"{groups or len(examples):,} {'groups' if groups else 'examples'}"
-        best, *others = self._ranking.to_pylist()
-        if not others:
+        lines += filter(None, [self.verdict()])
+        if self._ranking["behind_low"].null_count == len(self._ranking):
             return lines
-        if not settings["resamples"]:
-            return [*lines, "With --resamples 0 the gaps have no intervals, and may be chance."]
-        if others[0]["behind_low"] is None:
-            return [*lines, "There is one example or group, so the gaps have no intervals."]
-        close = [row["algorithm"] for row in others if row["algorithm"] not in best["beats"]]
-        if best["algorithm"] == FLOOR or FLOOR in close:
-            lines.append("No algorithm is clearly better than guessing each label's frequency.")
-        elif close:
-            lines.append(f"{best['algorithm']} leads, but its lead over {', '.join(close)} may be chance.")
-        else:
-            rivals = "all the others" if others[1:] else others[0]["algorithm"]
-            lines.append(f"{best['algorithm']} is clearly ahead of {rivals}.")
         lines.append(
             f"The gaps' {100 * settings['level']:g}% intervals are adjusted for comparing every pair. They come from "
             f"resampling the {resampled}, and leave out the variance of training."
@@ -298,9 +312,12 @@ class Comparison(ByNamespace):
     plot_frequency = plot_method("frequency", "The labels' mean average precision by their number of examples.")
     plot_hierarchy = plot_method("hierarchy", "The hierarchy, coloured by the algorithm that wins each label.")
 
-    def plot_namespace(self, namespace: str, ax: Ax = None, *, weighted: bool = False) -> Drawn:
-        """CAFA's precision against recall; or, if `weighted`, misinformation against remaining uncertainty."""
-        return self._plot("namespace_curves", ax, namespace, weighted)
+    def plot_namespace(self, ax: Ax = None, *, namespace: str | None = None, weighted: bool = False) -> Drawn:
+        """CAFA's precision against recall; or, if `weighted`, misinformation against remaining uncertainty.
+
+        By default it is of the first namespace.
+        """
+        return self._plot("namespace_curves", ax, namespace or [*self.namespaces, WHOLE][0], weighted)
 
     @cached_property
     def resampled_groups(self) -> int:

@@ -95,7 +95,7 @@ def of_hierarchy(
         accretion=lambda: [_accretion(model, annotations)],
         wanted=wanted,
         trivial=trivial,
-        ends=model.labels.ends * (model.labels.single_path and hierarchy.path_ends(truth).sizes.max() == 1),
+        ends=model.labels.ends * (model.labels.single_path and int(hierarchy.path_ends(truth).sizes.max()) == 1),
         groups=groups,
     )
     confidences = np.zeros(truth.shape, np.float32, order="F")

@@ -8,7 +8,8 @@ from orderwood.datasets.reading import Reading
 from orderwood.experiments.comparing.namespaces import ByNamespace
 from orderwood.experiments.comparing.settings import ScoreSettings
 from orderwood.experiments.core.classified import Classified
-from orderwood.experiments.core.run import register_kind
+from orderwood.experiments.core.display import plot_method
+from orderwood.experiments.core.run import FIGURE_FORMATS, register_kind
 from orderwood.terminal import aligned_table
 
 
@@ -18,11 +19,13 @@ class Evaluation(Classified, ByNamespace):
 
     We applied the model, with no further training, to these samples. The 95% intervals count groups where there are
     any. Those of sensitivities and accuracy are exact binomial bounds (Clopper and Pearson 1934), and those of average
-    precision come from the bootstrap.
+    precision come from the bootstrap. Fmax, weighted Fmax and Smin, where they apply, are those of CAFA (Zhou et al.
+    2019).
     """
 
     kind = "evaluate"
     exports = ("scores", "sensitivities", "confusion", "namespace_scores", "namespace_curves")
+    formats = FIGURE_FORMATS
     option_groups = (Reading, ScoreSettings)
 
     def scores(self) -> pa.Table:
@@ -35,3 +38,5 @@ class Evaluation(Classified, ByNamespace):
 
     def _arguments(self, settings: dict[str, Any]) -> tuple[list[str], list[str]]:
         return [settings.pop("model"), self.record["source"] or "DATA"], []
+
+    plot = plot_method("evaluation", "The scores, with their intervals.")

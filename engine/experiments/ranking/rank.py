@@ -64,6 +64,7 @@ def rank(runs: Sequence[Run | int | str], *, rank_by: str | None = None, store: 
     ]
     recorded = settings | {"rank_by": measure.replace("_", "-")}
     with session.recording("rank", f"{len(opened)} data sets", recorded, data_digest=digest(scores)) as writer:
+        writer.write_arrays(commands=np.array([run.command for run in opened]))
         writer.write("ranked_scores", pa.Table.from_pylist(rows))
         writer.write("friedman_tests", pa.Table.from_pylist([test]))
         writer.write(

@@ -74,6 +74,12 @@ class Ranking(Run):
             [f"Run {self.run_id}: ranks by {title} over {self.record['dataset']}.", *self.caveats(), "", table]
         )
 
+    def commands(self) -> list[str]:
+        """Those that repeat its comparisons and then itself, in an empty store."""
+        compared = self.store.arrays(self.run_id, "commands")["commands"].tolist()
+        numbers = " ".join(map(str, range(1, len(compared) + 1)))
+        return [*compared, f"orderwood rank {numbers} --rank-by {self.settings['rank_by']}"]
+
     def _arguments(self, settings: dict[str, Any]) -> tuple[list[str], list[str]]:
         return list(map(str, settings.pop("runs"))), []
 

@@ -21,6 +21,11 @@ class Retrained(Run):
     def screen_id(self) -> int:
         return int(self.record["parent_id"])
 
+    @property
+    def after_screen(self) -> str:
+        """`command`, as it is given in any store just after the screen's."""
+        return self.command.replace(f" {self.screen_id}", " last", 1)
+
     def _arguments(self, settings: dict[str, Any]) -> tuple[list[str], list[str]]:
         if (source := self.record["source"]) is None or source != Run(self.store, self.screen_id).record["source"]:
             settings["data"] = source or "DATA"

@@ -2,10 +2,11 @@
 
 from typing import Any
 
-from orderwood.experiments.comparing.result import Comparison
+from orderwood.experiments.comparing.result import NO_SKILL, Comparison
 from orderwood.experiments.comparing.settings import MEASURES
 from orderwood.reporting.comparison import plots as drawn
 from orderwood.reporting.comparison.methods import of_comparison
+from orderwood.reporting.methods import listed
 from orderwood.reporting.plot import Plot
 from orderwood.reporting.text import legible
 
@@ -22,12 +23,21 @@ def plots(result: Comparison) -> list[Plot]:
 def finding(result: Comparison) -> dict[str, Any]:
     """The summary, which a notebook shows too."""
     ranking = result.ranking().to_pylist()
-    title = f"{'lowest' if result.measure == 'smin' else 'highest'} {MEASURES[result.measure][1]}"
-    first = [row["algorithm"] for row in ranking if row["rank"] == 1]
-    headline = f"{' and '.join(first)} {'share' if first[1:] else 'has'} the {title}"
+    measure, scored = result.measure, result.summary()
+    title = f"{'lowest' if measure == 'smin' else 'highest'} {MEASURES[measure][1]}"
+    first, value = result.leaders, f"{ranking[0][measure]:.4f}"
+    headline = f"{listed(first)} {'tie for' if first[1:] else 'has'} the {title}, {value}."
+    if len(ranking) == 1:
+        headline = f"{first[0]} reaches {value} in {MEASURES[measure][1]}."
+    verdict = result.verdict()
+    headline, verdict = (verdict, "") if verdict == NO_SKILL else (headline, verdict)
+    shown = [name for name in result.columns.values() if name != "CPU s"]
     return {
-        "headline": f"{headline}, {ranking[0][result.measure]:.4f}.",
-        "lines": result.summary(),
+        "headline": headline,
+        "verdict": verdict,
+        "lines": [line for line in scored if line not in (verdict, headline)],
+        "terms": [*shown[:1], *["interval"] * (len(ranking) > 1), *shown[1:], *["namespace"] * bool(result.namespaces)]
+        + ([] if result.is_of_files else list(result.algorithms)),
         "cautions": [],
         "ranking": ranking,
         "measures": {name: title[0].upper() + title[1:] for name, title in result.columns.items() if name != "seconds"},
@@ -46,9 +56,9 @@ def contents(result: Comparison) -> dict[str, Any]:
             break
         own = scores.get(row["label"])
         precisions = [own and round(own[algorithm], 4) for algorithm in result.algorithms]
-        rows.append([*texts, row["depth"], row["positives"], drawn.winner(own), *precisions])
+        rows.append([*texts, row["depth"], row["positives"], legible(drawn.winner(own)), *precisions])
     columns = [("Label", None), *[("Name", None)] * titled, ("Parents", None), ("Depth", 0), ("Positives", 0)]
-    columns += [("Winner", None), *((algorithm, 3) for algorithm in result.algorithms)]
+    columns += [("Winner", None), *((legible(algorithm), 3) for algorithm in result.algorithms)]
     return finding(result) | {
         "methods": of_comparison(result),
         "commands": [result.command],

@@ -223,9 +223,14 @@ def label_precisions(result: Comparison) -> dict[str, dict[str, float]]:
 
 
 def winner(scores: Mapping[str, float] | None) -> str:
+    """Scores that look equal at the three decimals shown are a tie."""
     if not scores:
         return UNSCORED
-    best = [algorithm for algorithm, score in scores.items() if score >= max(scores.values()) - 1e-9]
+    best = [
+        algorithm
+        for algorithm, score in scores.items()
+        if f"{round(score, 4):.3f}" == f"{round(max(scores.values()), 4):.3f}"
+    ]
     return NO_WINNER if FLOOR in best else TIE if best[1:] else best[0]
 
 

@@ -101,8 +101,8 @@ def graph(screen: Screen, **filters: Any) -> Plot:
     if merged.left_out:
         caption += (
             " Dashed boxes hold the classes that are in none of them, under the class to which they are most often "
-            "assigned, with that share of their samples (the purity). Dots mark the cascades that "
-            "do so, where not all do."
+            "assigned, with that share of their samples (the purity) as a mean over those cascades. Dots mark the "
+            "cascades that do so, where not all do."
         )
     return Plot("graph", "The longest cascades", caption, size, partial(_draw, rows, size, scores), rigid=True)
 
@@ -210,7 +210,7 @@ def _draw(
         Line2D([], [], color=COLOURS[at], lw=2, label=f"#{at + 1} ({score:.3f})") for at, score in enumerate(scores)
     ]
     fallen = any(slot.left_out for row in rows for column in row for slot in column.slots)
-    others = [Patch(label="left out (purity)", **_DASHED)] * fallen
+    others = [Patch(label="left out (mean purity)", **_DASHED)] * fallen
     if directed:
         legend(ax, *keys, *others, below=0, columns=5, title="Cascade (minimal sensitivity)")
 

@@ -52,11 +52,14 @@ def finding(screen: Screen) -> dict[str, Any]:
     if longest:
         length = longest[0]["length"]
         share = f"all {classes:,}" if length == classes else f"{length} of the {classes:,}"
-        headline = f"The longest cascade{'' if proven else ' found'} puts {share} classes in order."
         more = "" if next(row for row in counts if row["length"] == length)["found"] is not None else " or more"
+        headline = f"The longest cascade{'' if proven else ' found'} puts {share} classes in order."
+        if passing[length] > 1:
+            tied = f"{passing[length]:,}{more} cascades tie as the longest{'' if proven else ' found'}"
+            headline = f"{tied}, each putting {share} classes in order."
         lines = [
             f"Of {space}, {at_least}{amount(sum(passing.values()))} reach the threshold of "
-            f"{settings['threshold']:g} in every class, {passing[length]:,}{more} of them with {length} classes."
+            f"{settings['threshold']:g} in every class."
         ]
     else:
         passes = "passes" if proven else "was found that passes"
@@ -67,7 +70,32 @@ def finding(screen: Screen) -> dict[str, Any]:
         headline, lines = lead, [*about, headline, *lines]
     elif longest:
         lines.append(lead)
-    return {"headline": headline, "lines": lines, "longest": longest[:shown], "cautions": _cautions(screen, longest)}
+    terms = ["cascade", *["progression", "arrangement p"] * bool(about), "sensitivity"]
+    terms += ["verdict", "repeats", *["holdout"] * bool(settings.get("holdout"))] * bool(longest)
+    return {
+        "headline": headline,
+        "verdict": _verdict(screen, longest),
+        "lines": lines,
+        "terms": terms,
+        "longest": longest[:shown],
+        "ties": passing[longest[0]["length"]] if longest else 0,
+        "cautions": _cautions(screen, longest),
+    }
+
+
+def _verdict(screen: Screen, longest: list[dict[str, Any]]) -> str:
+    """How far to trust the order that leads."""
+    if not (screen.progression or longest):
+        return ""
+    row = screen.check(screen.progression).trust if screen.progression else longest[0]
+    subject = "It" if screen.progression else "The best of the longest cascades"
+    verdict = "fails" if row["verdict"] == "fails" else f"is {row['verdict']}"
+    shape = "" if screen.progression or row["shape"] in (None, PROGRESSION) else ", but not as a progression"
+    return (
+        f"{subject} {verdict} as a way to classify{shape * (verdict != 'fails')}: with 95% confidence, "
+        f"{row['lower']:.1%} to {row['upper']:.1%} of its worst class is recognised, and "
+        f"{100 * screen.settings['threshold']:g}% was asked for."
+    )
 
 
 def contents(screen: Screen, test: PermutationTest | None, baselines: Baselines | None) -> dict[str, Any]:
@@ -84,11 +112,18 @@ def contents(screen: Screen, test: PermutationTest | None, baselines: Baselines 
         "test": test,
         "baselines": baselines,
         "methods": of_screen(screen, test, baselines),
-        "commands": [run.command for run in (screen, test, baselines) if run],
+        "commands": [screen.command, *(run.after_screen for run in (test, baselines) if run)],
+        "sizes": _sizes(screen),
         "kept": sum(kept.values()),
         "listed": len(rows),
         "data": _table(screen, rows),
     }
+
+
+def _sizes(screen: Screen) -> dict[str, Any]:
+    rows = screen.class_sizes().to_pylist()
+    sizes = [row["samples"] for row in rows]
+    return {"rows": rows, "total": sum(sizes), "least": min(sizes), "most": max(sizes)}
 
 
 def _cautions(screen: Screen, longest: list[dict[str, Any]]) -> list[str]:
@@ -149,10 +184,10 @@ def _table(screen: Screen, rows: list[dict[str, Any]]) -> dict[str, Any]:
         ("number", "#", 0),
         ("length", "Length", 0),
         ("classes", "Cascade", None),
-        ("min_sensitivity", "Min. sens.", 3),
+        ("min_sensitivity", "Minimal sensitivity", 3),
         *[("holdout_sensitivity", "Holdout", 3)] * bool(screen.settings.get("holdout")),
-        ("lower", "Lower", 3),
-        ("upper", "Upper", 3),
+        ("lower", "95% from", 3),
+        ("upper", "95% to", 3),
         ("verdict", "Verdict", None),
         *[("shape", "Shape", None)] * any(row["shape"] for row in rows),
         ("repeats_passed", "Repeats passed", 0),

@@ -81,7 +81,7 @@ def test_the_views_agree_with_the_result(result):
 
 
 def test_the_export_tables_cover_every_label_and_example(result):
-    assert all(len(getattr(result, name)()) for name in result.exports)
+    assert [name for name in result.exports if not len(result.table(name))] == ["level_scores"]  # of single paths
     wide = result.confidence_table("baseline")
     assert wide.column_names == ["example", *TASK.hierarchy.names]
     assert np.array_equal(np.array(wide.columns[1:], np.float32).T, result.confidences("baseline"))

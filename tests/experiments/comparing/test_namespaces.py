@@ -42,7 +42,7 @@ def test_a_namespace_gets_the_model_that_it_would_get_alone(algorithm, obo, tmp_
     whole, alone = orderwood.load_model(tmp_path / "model"), orderwood.fit(X[X[:, 3] > 0], ONLY_F, **options)
     columns = [whole.hierarchy.index[name] for name in alone.hierarchy.names]
     assert np.array_equal(whole.confidences(X)[:, columns], alone.confidences(X))
-    assert whole.confidences(X)[:, columns[1:]].sum(axis=1) == pytest.approx(1, abs=0.2)
+    assert whole.confidences(X)[:, columns[1:]][X[:, 3] <= 0].sum(axis=1).mean() == pytest.approx(1, abs=0.02)
 
 
 def test_a_namespace_gets_the_scores_that_it_would_get_alone(obo):
