@@ -46,7 +46,8 @@ def _generated(folder: Path, proteins: int = 5000, terms: int = 10_000, each: in
             f"[Term]\nid: {name}\nname: t\nnamespace: n{at % 3}\n" + "".join(f"is_a: {names[up]}\n" for up in parents)
         )
     (folder / "terms.obo").write_text("\n".join(frames))
-    (folder / "ia.tsv").write_text("".join(f"{name}\t{stream.exponential():.4f}\n" for name in names))
+    accretion = stream.exponential(size=terms) * (np.arange(terms) > 2)  # a root holds no information
+    (folder / "ia.tsv").write_text("".join(f"{name}\t{own:.4f}\n" for name, own in zip(names, accretion, strict=True)))
     with (folder / "truth.tsv").open("w") as truth, (folder / "predictions/tool.tsv").open("w") as predictions:
         for protein in range(proteins):
             said, scores = stream.choice(terms, each, replace=False), stream.random(each) ** 4
