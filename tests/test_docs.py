@@ -1,4 +1,4 @@
-"""The manual's examples run, its links lead somewhere, and its reference pages match the product."""
+"""The manual's examples print what it shows, its links lead somewhere, and its reference matches the product."""
 
 import dataclasses
 import os
@@ -17,7 +17,9 @@ from support import pages
 from support.commands import ORDERWOOD, ROOT, finish, offline, run
 
 DOCS = ROOT / "docs"
-PAGES = [ROOT / "README.md", *sorted(DOCS.glob("*.md"))]
+MANUAL = [ROOT / "README.md", *sorted(DOCS.glob("*.md"))]
+PAGES = [*MANUAL, ROOT / "CHANGELOG.md", *sorted(DOCS.glob("development/*.md"))]
+STORIES = [DOCS / "cells.md", DOCS / "function.md"]
 PROGRAM = typer.main.get_command(app)
 
 
@@ -29,7 +31,7 @@ def run_page(page, folder):
     environment = {name: value for name, value in os.environ.items() if name != "ORDERWOOD_STORE"}
     environment |= {"PATH": f"{Path(ORDERWOOD).parent}{os.pathsep}{os.environ['PATH']}", "MPLBACKEND": "agg"}
     environment["OPENBLAS_NUM_THREADS"] = "1"  # idle threads spin at every start, and there are dozens of starts
-    folder.mkdir()
+    folder.mkdir(exist_ok=True)
     streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     command = [*offline(), sys.executable, "-P", pages.__file__, page]
     return finish(subprocess.Popen(command, cwd=folder, env=environment, text=True, **streams))[0]
@@ -52,11 +54,53 @@ def table_rows(page):
     return dict(re.findall(r"^\| `(\w[\w-]*)[^`]*` \|(.*)\|$", pages.prose(page), re.MULTILINE))
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if pages.examples(page)], ids=name_of)
-def test_the_examples_of_a_page_run(page, tmp_path):
+@pytest.mark.parametrize("page", [page for page in PAGES if pages.examples(page) and page not in STORIES], ids=name_of)
+def test_the_examples_of_a_page_print_what_it_shows(page, tmp_path):
     printed = run_page(page, tmp_path / "empty")
+    assert pages.unprinted(page, printed) == [], printed
     if page.name == "sql.md":
         assert "\n[]\n" not in printed, "a query found no rows"
+
+
+@pytest.mark.slow
+@pytest.mark.release
+@pytest.mark.parametrize("page", STORIES, ids=name_of)
+def test_a_story_prints_what_it_shows(page, reference, tmp_path):
+    for file in (*reference.glob("cells/*"), *reference.glob("cafa/*")):
+        (tmp_path / file.name).symlink_to(file)
+    pairs = (line.split() for line in (reference / "cafa/truth.tsv").read_text().splitlines())
+    rows = (["CAFA3", protein, protein, "", term, "", "EXP", *[""] * 10] for protein, term in pairs)
+    (tmp_path / "cafa3.gaf").write_text("!gaf-version: 2.2\n" + "".join("\t".join(row) + "\n" for row in rows))
+    printed = run_page(page, tmp_path)
+    assert pages.unprinted(page, printed) == [], printed
+
+
+@pytest.mark.parametrize("page", MANUAL, ids=name_of)
+def test_all_output_that_the_manual_shows_is_compared(page):
+    assert len(pages.outputs(page)) == page.read_text().count("```text")
+
+
+@pytest.mark.parametrize(
+    ("shown", "wrong"),
+    [
+        ("a  0.751 of 10\n...\nb ... d", []),
+        ("a 0.76 of 10", ["a 0.76 of 10"]),
+        ("a 0.75 of 11", ["a 0.75 of 11"]),
+        ("a 0.75", ["a 0.75"]),
+        ("b c d\na ...", ["a ..."]),
+        ("later", ["later"]),
+    ],
+)
+def test_output_that_was_not_printed_fails_its_page(shown, wrong, tmp_path):
+    page = tmp_path / "page.md"
+    page.write_text(f"```bash\ntrue\n```\n\n```text\n{shown}\n```\n")
+    assert pages.unprinted(page, "--- page.md:2\na 0.750 of 10\nb c d\n--- page.md:9\nlater\n") == wrong
+
+
+def test_the_manual_stays_short():
+    written = [page for page in MANUAL if page.name != "commands.md"]
+    assert len(written) <= 12
+    assert sum(len(page.read_text().split()) for page in written) <= 14_000
 
 
 @pytest.mark.parametrize(
