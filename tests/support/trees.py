@@ -4,8 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-PARTS = 16
-FEATURES, THRESHOLDS, ROUNDING, BOOTSTRAP = range(2, 6)
+FEATURES, THRESHOLDS, BOOTSTRAP = 2, 3, 5
 
 
 def bits(key, index):
@@ -68,38 +67,37 @@ class Grower:
             edges = np.cumsum(sample_weight)
             drawn = [np.searchsorted(edges, fraction(stream, draw) * edges[-1], "right") for draw in range(count)]
         self.features = list(range(self.values.shape[1]))
-        return self.node(np.bincount(drawn, minlength=count) * PARTS, key, 0)
+        return self.node(np.bincount(drawn, minlength=count), key, 0)
 
     def squares(self, weights):
         """The label-weighted sum of squares about the mean."""
         mean = weights @ self.labels / weights.sum()
         return weights @ (self.labels - mean) ** 2 @ self.label_weights
 
-    def gain(self, known, goes_left):
-        left, right = known * goes_left, known * ~goes_left
-        if min(left.sum(), right.sum()) < self.settings.min_leaf * PARTS:
+    def gain(self, weights, goes_left):
+        left, right = weights * goes_left, weights * ~goes_left
+        if min(left.sum(), right.sum()) < self.settings.min_leaf:
             return -np.inf
-        return self.squares(known) - self.squares(left) - self.squares(right)
+        return self.squares(weights) - self.squares(left) - self.squares(right)
 
     def splits(self, feature, weights, key, tolerance):
         """(gain, threshold, sides) of each split to try."""
         column = self.values[:, feature].astype(float)
-        known = weights * ~np.isnan(column)
-        levels = sorted(set(column[known > 0]))
+        levels = sorted(set(column[weights > 0]))
         if len(levels) < 2:
             return
         if feature in self.nominal:
-            subset = self.subset(column, known, levels, bits(key, feature), tolerance)
-            yield self.gain(known, np.isin(column, subset)), 0.0, {v: int(v not in subset) for v in levels}
+            subset = self.subset(column, weights, levels, bits(key, feature), tolerance)
+            yield self.gain(weights, np.isin(column, subset)), 0.0, {v: int(v not in subset) for v in levels}
         elif self.settings.random_thresholds:
             part = fraction(key, feature)
             threshold = levels[0] * (1 - part) + levels[-1] * part
-            yield self.gain(known, column <= threshold), threshold, {}
+            yield self.gain(weights, column <= threshold), threshold, {}
         else:
             for low, high in zip(levels, levels[1:], strict=False):  # noqa: RUF007
-                yield self.gain(known, column <= low), (low + high) / 2, {}
+                yield self.gain(weights, column <= low), (low + high) / 2, {}
 
-    def subset(self, column, known, levels, coins, tolerance):
+    def subset(self, column, weights, levels, coins, tolerance):
         if self.settings.random_thresholds:
             subset = [levels[0], *(level for level in levels[1:] if bits(coins, level) % 2 == 0)]
             return subset[: len(levels) - 1]
@@ -107,7 +105,7 @@ class Grower:
         while True:
             larger = subset
             for level in levels:
-                gain = self.gain(known, np.isin(column, [*subset, level]))
+                gain = self.gain(weights, np.isin(column, [*subset, level]))
                 if gain > best + tolerance:
                     best, larger = gain, [*subset, level]
             if larger == subset:
@@ -118,7 +116,7 @@ class Grower:
         totals, settings, features = weights @ self.labels, self.settings, self.features
         tree = Tree(totals / weights.sum())
         tolerance = 1e-9 * (totals * (totals < weights.sum())) @ self.label_weights
-        if not tolerance or weights.sum() < 2 * settings.min_leaf * PARTS or depth == settings.max_depth:
+        if not tolerance or weights.sum() < 2 * settings.min_leaf or depth == settings.max_depth:
             return tree
         for turn in range(settings.features_drawn(len(features))):
             other = turn + below(bits(key, FEATURES), turn, len(features) - turn)
@@ -129,13 +127,10 @@ class Grower:
         if tree.feature is None:
             return tree
 
-        sides = [tree.side(float(value)) for value in self.values[:, tree.feature]]
-        known = [int(weights @ [side == wanted for side in sides]) for wanted in (0, 1)]
-        tree.share, light = known[0] / sum(known), int(known[0] >= known[1])
-        leaving, carry = weights * [side == light for side in sides], below(key, ROUNDING, sum(known))
-        for row, side in enumerate(sides):
-            if side is None:
-                leaving[row], carry = divmod(carry + weights[row] * known[light], sum(known))
+        sides = np.array([tree.side(float(value)) for value in self.values[:, tree.feature]])
+        tree.share = weights @ (sides == 0) / weights.sum()
+        light = int(tree.share >= 0.5)
+        leaving = weights * (sides == light)
         tree.children[1 - light] = self.node(weights - leaving, bits(key, 1 - light), depth + 1)
         tree.children[light] = self.node(leaving, bits(key, light), depth + 1)
         return tree

@@ -16,8 +16,8 @@ from orderwood.jit.options import Records, inlined_step, read_only
 BITS, DENSE, SPARSE = range(3)
 
 # A column's words or cells begin at `start`. A SPARSE column may also have a bit set of the rows with a cell, which
-# begins at word `filled`; else that is -1. `known` counts the cells that are not missing. A numeric column with few
-# distinct values has that many `bins`, and is also column `binned` of `Columns.bins`.
+# begins at word `filled`; else that is -1. A numeric column with few distinct values
+# has that many `bins`, and is also column `binned` of `Columns.bins`.
 COLUMN = np.dtype(
     [
         ("start", "i8"),
@@ -25,7 +25,6 @@ COLUMN = np.dtype(
         ("low", "f8"),
         ("high", "f8"),
         ("cells", "i4"),
-        ("known", "i4"),
         ("form", "i4"),
         ("nominal", "i4"),
         ("bins", "u4"),
@@ -59,12 +58,14 @@ class Columns(NamedTuple):
 class Features:
     """What `prepare` makes of a data set, once, for any number of forests.
 
-    `most_levels` are those of any nominal column that is not BITS.
+    `most_levels` are those of any nominal column that is not BITS. The `incomplete` rows have a missing value: they can
+    be predicted, and not trained on.
     """
 
     n_rows: int
     arrays: Columns
     most_levels: int
+    incomplete: NDArray[np.bool_]
 
     @property
     def table(self) -> Columns:
@@ -89,10 +90,6 @@ class Features:
     @cached_property
     def has_dense_numbers(self) -> bool:
         return bool(((self.arrays.columns["form"] == DENSE) & (self.arrays.columns["nominal"] == 0)).any())
-
-    @cached_property
-    def has_missing(self) -> bool:
-        return bool((self.arrays.columns["known"] < self.arrays.columns["cells"]).any())
 
 
 @inlined_step

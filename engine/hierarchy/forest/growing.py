@@ -16,7 +16,7 @@ from orderwood.hierarchy.dag import LabelSets
 from orderwood.hierarchy.forest.features import Features
 from orderwood.hierarchy.forest.index import for_prediction
 from orderwood.hierarchy.forest.kernel import Rules, Sample, Workspace, grow_trees
-from orderwood.hierarchy.forest.node import MEMBER, PARTS, Node
+from orderwood.hierarchy.forest.node import MEMBER, Node
 from orderwood.hierarchy.forest.settings import ForestSettings
 from orderwood.hierarchy.forest.splitters.bins import BinSplitter
 from orderwood.hierarchy.forest.splitters.bits import BitSplitter
@@ -79,6 +79,8 @@ class Grower:
         if weights.shape != (targets.width,) or not ((weights >= 0) & (weights <= _HEAVIEST)).all():
             raise InputError(f"Give one weight, from 0 to {_HEAVIEST:g}, for each of the {targets.width} labels.")
         sample = _sample(features, self.rows, targets, self.sample_weight)
+        if features.incomplete[sample.members["row"]].any():
+            raise ValueError("The missing values of the training rows must be filled.")
         count, entries, width = len(sample.members), len(targets.labels), targets.width
         carriers = np.bincount(targets.labels, minlength=width)
         if len(carriers) > width:
@@ -89,10 +91,10 @@ class Grower:
 
         drawn = settings.features_drawn(features.n_features)
         depth = count if settings.max_depth is None else settings.max_depth
-        rules = Rules(drawn, settings.min_leaf * PARTS, depth, settings.random_thresholds)
+        rules = Rules(drawn, settings.min_leaf, depth, settings.random_thresholds)
         labels = read_only(targets.labels, np.int32).view(np.uint32)
         node = Node(np.empty(count, MEMBER), np.empty(width, np.int32), np.empty(width + 1, np.uint32), labels, weights)
-        work = Workspace.allocate(count, features.n_features, features.has_missing)
+        work = Workspace.allocate(count, features.n_features)
         splitters = (
             BitSplitter.allocate(features.n_rows, width, drawn) if features.has_bits else None,
             BinSplitter.allocate(width, drawn) if features.has_bins else None,
@@ -134,16 +136,16 @@ def confidences(sums: NDArray[np.int64], trees: int) -> NDArray[np.float64]:
 
 def warm_up(features: Features) -> None:
     """Compile the kernels that this data needs, or load them."""
-    toy = Grower(features, [0, 1], LabelSets.from_rows([[], [0]], 1), [1.0], ForestSettings(trees=1), 0)
-    if features.n_rows > 1:
-        toy.grow_and_predict([0])
+    if len(rows := np.flatnonzero(~features.incomplete)[:2]) == 2:
+        Grower(features, rows, LabelSets.from_rows([[], [0]], 1), [1.0], ForestSettings(trees=1), 0).grow_and_predict(
+            [0]
+        )
 
 
 def working_bytes(features: Features, targets: LabelSets) -> int:
     """About the most that `grow_and_predict` needs beside its arguments and its result."""
-    spread = PARTS if features.has_missing else 1
-    by_row = features.n_rows * (384 + MEMBER.itemsize * spread)
-    by_entry = len(targets.labels) * (32 + 2 * ITEM.itemsize * spread)
+    by_row = features.n_rows * (384 + MEMBER.itemsize)
+    by_entry = len(targets.labels) * (32 + 2 * ITEM.itemsize)
     chunk = _CHUNK * (NODE.itemsize + 4 * ITEM.itemsize)
     by_label = 328 + 8 * (features.most_levels + FLOAT_LANES)
     return by_row + by_entry + chunk + by_label * targets.width + 32 * features.n_features

@@ -47,7 +47,7 @@ def prepare(values: Any, nominal: Iterable[int] = ()) -> Features:
     )
     columns["binned"][columns["bins"] > 0] = np.arange(np.count_nonzero(columns["bins"]))
     arrays = Columns(columns, bits, rows, ranks, cells, np.vstack(bins).T.copy(), np.vstack(bin_values))
-    return Features(n_rows, arrays, max(levels))
+    return Features(n_rows, arrays, max(levels), _incomplete(matrix))
 
 
 def for_prediction(values: Any) -> Features:
@@ -62,7 +62,7 @@ def for_prediction(values: Any) -> Features:
         np.array(matrix.T, np.float64, order="C").ravel(),
         (np.empty((n_rows, 0), np.uint8), np.empty((0, MOST_BINS))),
     )
-    return Features(n_rows, Columns(columns, nothing, nothing, nothing, cells, *no_bins), 0)
+    return Features(n_rows, Columns(columns, nothing, nothing, nothing, cells, *no_bins), 0, np.ones(n_rows, np.bool_))
 
 
 def _as_matrix(values: Any) -> Any:
@@ -79,6 +79,12 @@ def _as_matrix(values: Any) -> Any:
     matrix.sum_duplicates()
     matrix.eliminate_zeros()
     return matrix
+
+
+def _incomplete(matrix: Any) -> NDArray[np.bool_]:
+    if sparse.issparse(matrix):
+        return np.bincount(matrix.indices[np.isnan(matrix.data)], minlength=matrix.shape[0]) > 0
+    return np.asarray(np.isnan(matrix.min(axis=1)))
 
 
 def _float_type(matrix: Any) -> type[np.floating]:
@@ -192,7 +198,6 @@ def _index_ranks(columns: NDArray[Any], matrix: Any, filled: Any) -> tuple[NDArr
         dense_values[block] = cells = _whole_columns(matrix, as_dense[block])
         np.put_along_axis(dense_ranks[block], np.argsort(cells), np.arange(n_rows, dtype=np.uint32)[None], axis=1)
     columns["start"][ranked] = bounds[:-1]
-    columns["known"][ranked] = columns["cells"][ranked] - _count_between(bounds, np.isnan(values))
     return thin.indices.astype(np.uint32), ranks, values
 
 
@@ -209,7 +214,7 @@ def _index_bins(
     new = np.zeros(len(cells) + 1, np.bool_)
     new[1:-1], new[bounds] = ascending[1:] > ascending[:-1], True
     distinct = _count_between(bounds, new)
-    few = (distinct + is_sparse < MOST_BINS) & (own["known"] > 0) & (own["nominal"] == 0)
+    few = (distinct + is_sparse < MOST_BINS) & (own["nominal"] == 0)
 
     kept, each = each(few), partial(np.repeat, repeats=own["cells"][few])
     cells, found, is_sparse, column = cells[kept], found[kept], is_sparse[few], each(np.arange(few.sum()))

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orderwood.hierarchy.forest.features import BITS, DENSE, Columns, bit_at, value_at
-from orderwood.hierarchy.forest.node import MEMBER, PARTS, Node, Split, Statistics
+from orderwood.hierarchy.forest.node import MEMBER, Node, Split, Statistics
 from orderwood.hierarchy.forest.random import random_below, random_bits, random_fraction
 from orderwood.hierarchy.forest.splitters.bins import BinSplitter, best_bin, score_bins
 from orderwood.hierarchy.forest.splitters.bits import BitSplitter, best_bit, score_bits
@@ -22,9 +22,9 @@ from orderwood.hierarchy.forest.splitters.pairs import (
     best_pair_cut,
     multiply_members,
 )
-from orderwood.hierarchy.forest.splitters.ranks import RankSplitter, best_threshold, set_missing_aside, sort_members
-from orderwood.hierarchy.forest.splitters.terms import profile_members
-from orderwood.hierarchy.forest.trees import BOTH, ITEM, LEAF, LEFT, RIGHT, branch
+from orderwood.hierarchy.forest.splitters.ranks import RankSplitter, best_threshold, sort_members
+from orderwood.hierarchy.forest.splitters.terms import Whole, profile_members
+from orderwood.hierarchy.forest.trees import ITEM, LEAF, LEFT, RIGHT, branch
 from orderwood.jit.intrinsics import span
 from orderwood.jit.options import Records, inlined_step, kernel, step
 
@@ -34,7 +34,7 @@ TOLERANCE = 1e-9
 _NEGLIGIBLE = 1e-280
 
 # A node's key starts these streams, after the keys of its LEFT and RIGHT child.
-FEATURES, THRESHOLDS, ROUNDING, BOOTSTRAP = range(2, 6)
+FEATURES, THRESHOLDS, BOOTSTRAP = 2, 3, 5
 
 _WAITING = np.dtype([("key", "u8"), ("at", "i8"), ("depth", "i8"), ("members", "i8")])
 
@@ -63,12 +63,12 @@ class Workspace(NamedTuple):
     subset: Records
 
     @classmethod
-    def allocate(cls, members: int, n_features: int, missing: bool) -> Self:
+    def allocate(cls, members: int, n_features: int) -> Self:
         return cls(
             np.empty(members, np.int32),
             np.empty(n_features, np.uint32),
             np.empty(members + 1, _WAITING),
-            np.empty(members * (PARTS if missing else 1) + 1, MEMBER),
+            np.empty(members + 1, MEMBER),
             np.empty(members + 2, ITEM),
         )
 
@@ -129,7 +129,7 @@ def grow_trees(
             if root + n_nodes + 2 > len(nodes) or first_item + n_items + needed > len(items):
                 return done
             grown = nodes[root + at]
-            grown.feature, grown.threshold, grown.gain = split.feature, split.threshold, split.gain / PARTS
+            grown.feature, grown.threshold, grown.gain = split.feature, split.threshold, split.gain
             grown.first, grown.last, grown.child, grown.share = n_items, n_items + needed, 0, 0
             if split.feature == LEAF:
                 _write_leaf(node, present, weight, items, first_item + n_items)
@@ -145,9 +145,7 @@ def grow_trees(
                         table.bits, column.start, light, node.members, size, work.stack, stacked
                     )
                 else:
-                    size, leaving = _divide(
-                        table, split, grown, items, first_item, light, key, node, size, work.stack, stacked
-                    )
+                    size, leaving = _divide(table, grown, items, first_item, light, node, size, work.stack, stacked)
                 present, lost = _count_labels(work.stack, stacked, leaving, -1, node, present)
                 _wait(work.waiting[waiting], random_bits(key, light), n_nodes + light, depth + 1, leaving)
                 key, at, depth, weight = random_bits(key, 1 - light), n_nodes + 1 - light, depth + 1, weight - lost
@@ -183,7 +181,7 @@ def _bootstrap(sample: Sample, key: np.uint64, work: Workspace) -> int:
     size = 0
     for place in span(0, count):
         work.stack[np.uint64(size)] = sample.members[place]
-        work.stack[np.uint64(size)].weight = work.draws[place] * PARTS
+        work.stack[np.uint64(size)].weight = work.draws[place]
         size += work.draws[place] > 0
     return size
 
@@ -286,17 +284,15 @@ def _best_by_sorting(
     count = sort_members(table, column, node, stats.size, ranks)
     if not count:
         return best
-    known = set_missing_aside(column, count, stats, terms, square, ranks)
-    if not known.cells or known.weight < 2 * stats.least:
-        return best
+    whole = Whole(count, float(stats.weight), square)
     if levels is not None and column.nominal:
-        split = best_subset(table, feature, known, terms, stats, ranks, levels)
+        split = best_subset(table, feature, whole, terms, stats, ranks, levels)
         if split.gain <= best.gain + stats.tolerance:
             return best
         for place in span(0, split.levels):
             subset[place].key, subset[place].value = levels.codes[place], levels.sides[place]
         return split
-    return best_threshold(table, feature, known, count < stats.size, terms, stats, best, ranks)
+    return best_threshold(table, feature, whole, count < stats.size, terms, stats, best, ranks)
 
 
 @inlined_step
@@ -324,34 +320,20 @@ def _divide_by_bit(
 @step
 def _divide(
     table: Columns,
-    split: Split,
     grown: Any,
     items: Records,
     first_item: int,
     light: int,
-    key: np.uint64,
     node: Node,
     size: int,
     stack: Records,
     top: int,
 ) -> tuple[int, int]:
-    """`_divide_by_bit` for any split. A member with no value gives each side its share, in whole parts.
-
-    What rounding leaves over is carried to the next such member. The carry starts at random, so no share is biased.
-    """
-    column, known, lighter = table.columns[split.feature], split.left + split.right, min(split.left, split.right)
-    carry = random_below(key, ROUNDING, known)
-    staying = leaving = 0
+    """`_divide_by_bit` for any split."""
+    column, members, staying = table.columns[grown.feature], node.members, 0
     for place in span(0, size):
-        member = node.members[place]
-        weight = np.int64(member.weight)
-        side = branch(grown, items, first_item, value_at(table, column, np.int64(member.row)))
-        leaves = weight * (side == light)
-        if side == BOTH:
-            leaves, carry = divmod(carry + weight * lighter, known)
-        stack[np.uint64(top + leaving)] = member
-        stack[np.uint64(top + leaving)].weight = leaves
-        node.members[np.uint64(staying)] = member
-        node.members[np.uint64(staying)].weight = weight - leaves
-        staying, leaving = staying + (leaves < weight), leaving + (leaves > 0)
-    return staying, leaving
+        stays = branch(grown, items, first_item, value_at(table, column, np.int64(members[place].row))) != light
+        stack[np.uint64(top + place - staying)] = members[place]
+        members[np.uint64(staying)] = members[place]
+        staying += stays
+    return staying, size - staying

@@ -8,11 +8,7 @@ from numpy.typing import NDArray
 from orderwood.hierarchy.forest.random import random_fraction
 from orderwood.jit.options import Records, inlined_step
 
-# Weights are whole numbers of parts of a bootstrap draw. So their sums are exact, and however many values are
-# missing, a draw reaches at most this many leaves.
-PARTS = 16
-
-# A training row in a node. Its labels are `Node.labels[first:last]`.
+# A training row in a node, weighted by its draws in the bootstrap. Its labels are `Node.labels[first:last]`.
 MEMBER = np.dtype([("row", "u4"), ("weight", "i4"), ("first", "u4"), ("last", "u4")])
 
 
@@ -27,9 +23,9 @@ class Node(NamedTuple):
 
 
 class Statistics(NamedTuple):
-    """A node's number of members, of labels present and of parts, and the rules for splitting it.
+    """A node's number of members, of labels present and of draws, and the rules for splitting it.
 
-    Each side needs `least` parts. A gain counts as higher only by more than `tolerance`, so the first of equal splits
+    Each side needs `least` draws. A gain counts as higher only by more than `tolerance`, so the first of equal splits
     wins however its splitter rounds. `key` starts the stream of random thresholds, if they are `random`.
     """
 
@@ -43,7 +39,7 @@ class Statistics(NamedTuple):
 
 
 class Split(NamedTuple):
-    """`left` and `right` weigh the members whose value is known. A nominal split has `levels`, not a threshold."""
+    """`left` and `right` weigh the two sides. A nominal split has `levels`, not a threshold."""
 
     gain: float
     feature: int

@@ -64,16 +64,18 @@ class Problem:
 
 
 def make_problem(seed, kind="mixed", width=7, missing=0.0, n=60, trained=45):
-    """Each odd label is a child of the label before it. With `missing`, half of the features have gaps."""
+    """Each odd label is a child of the label before it. With `missing`, some held-out values are."""
     rng = np.random.default_rng(seed)
     names = (KINDS | LARGE_KINDS)[kind]
     values = np.column_stack([COLUMNS[name](rng, n) for name in names]).astype(float)
     signal = values @ rng.normal(size=(values.shape[1], width)) + rng.normal(size=(n, width))
     labels = signal > np.quantile(signal, 0.5, axis=0) + rng.uniform(-1, 1.5, width) * signal.std(axis=0)
     labels[:, 1::2] &= labels[:, 0 : width - 1 : 2]
-    values[(rng.random(values.shape) < missing) & (rng.random(values.shape[1]) < 0.5)] = np.nan
+    gaps = (rng.random(values.shape) < missing) & (rng.random(values.shape[1]) < 0.5)
     nominal = [at for at, name in enumerate(names) if "nominal" in name]
-    return Problem(values, nominal, labels.astype(int), rng.uniform(0.1, 1, width), rng.permutation(n)[:trained])
+    label_weights, rows = rng.uniform(0.1, 1, width), rng.permutation(n)[:trained]
+    gaps[rows] = False
+    return Problem(np.where(gaps, np.nan, values), nominal, labels.astype(int), label_weights, rows)
 
 
 def assert_same_tree(forest, number, expected, at=0):
@@ -86,7 +88,7 @@ def assert_same_tree(forest, number, expected, at=0):
         return
     assert (node["feature"], items) == (expected.feature, expected.sides)
     assert node["threshold"] == pytest.approx(expected.threshold, rel=1e-12)
-    assert (node["gain"] * twin.PARTS, node["share"]) == pytest.approx((expected.gain, expected.share))
+    assert (node["gain"], node["share"]) == pytest.approx((expected.gain, expected.share))
     for side, child in enumerate(expected.children):
         assert_same_tree(forest, number, child, node["child"] + side)
 
@@ -184,8 +186,7 @@ def test_blocks_of_trees_add_up_to_the_forest(missing):
 
 
 def test_a_tree_too_large_for_the_batch_gets_more_room(monkeypatch):
-    problem, settings = make_problem(6, "numeric", width=30), ForestSettings(trees=3, min_leaf=1)
-    problem.values[np.random.default_rng(0).random(problem.values.shape) < 0.6] = np.nan
+    problem, settings = make_problem(6, "nominal", width=1), ForestSettings(trees=3, min_leaf=1)
     expected = problem.grow(settings)
     assert np.diff(expected.starts[:, 1]).max() > len(problem.targets.labels)
     monkeypatch.setattr(pct, "_CHUNK", 0)
@@ -200,6 +201,14 @@ def test_a_row_gets_the_same_answer_alone_and_no_child_exceeds_its_parent():
     np.testing.assert_array_equal(sums[:20], [pct.predict(forest, row[None])[0] for row in problem.values[:20]])
     assert (sums[:, 1::2] <= sums[:, ::2]).all()
     assert (sums[:, 0] == 20 * ONE).all()
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_a_training_row_with_a_missing_value_is_refused(form):
+    problem = make_problem(7)
+    problem.values[problem.rows[3], 1] = np.nan
+    with pytest.raises(ValueError, match="must be filled"):
+        replace(problem, values=form(problem.values)).grow(ForestSettings(trees=1))
 
 
 def test_an_unseen_level_is_like_a_missing_value():

@@ -1,7 +1,7 @@
 """Score the numeric features with few distinct values that a node drew: one count of the members, and no sorting.
 
 Each feature has a lane. With M_l the weight of label l among the members up to a bin, m their weight, and K_l and k
-the same for all members whose value is known, a cut after that bin gains sum_l w_l (k M_l - m K_l)^2 / (k m (k - m)).
+the same for all members, a cut after that bin gains sum_l w_l (k M_l - m K_l)^2 / (k m (k - m)).
 """
 
 from typing import Any, NamedTuple, Self
@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from orderwood.hierarchy.forest.features import MISSING_BIN, MOST_BINS, Columns
+from orderwood.hierarchy.forest.features import MOST_BINS, Columns
 from orderwood.hierarchy.forest.node import Node, Split, Statistics, threshold_between
 from orderwood.jit.intrinsics import span
 from orderwood.jit.options import inlined_step
@@ -22,8 +22,7 @@ class BinSplitter(NamedTuple):
     """A workspace. Each label present has a slot, from 1, of `MOST_BINS` rows of `counts`.
 
     Slot 0 makes up the difference between the other slots' sum and the members' weight, so that a member with one
-    label, which is the usual kind, is counted once. `gains` and `sizes` (m) are the results, by block and bin;
-    the size at `MISSING_BIN` is k.
+    label, which is the usual kind, is counted once. `gains` and `sizes` (m) are the results, by block and bin.
     """
 
     columns: NDArray[np.uint32]
@@ -82,9 +81,6 @@ def _count(
 @inlined_step
 def _cut_after_each_bin(node: Node, stats: Statistics, bins: int, results: int, work: BinSplitter) -> None:
     """Each bin's counts are added to the next one's, which leaves `counts` zero for the next node."""
-    known = (_sum_slots(stats, MISSING_BIN, work) - stats.weight) * -1
-    store(work.sizes, results + MISSING_BIN, known)
-    whole = as_floats(known)
     for bin in span(0, bins):
         sizes = _sum_slots(stats, bin, work)
         moved, squares = as_floats(sizes), as_floats(zeros())
@@ -96,14 +92,10 @@ def _cut_after_each_bin(node: Node, stats: Statistics, bins: int, results: int, 
                 store(work.counts, at + bin + 1, load(work.counts, at + bin + 1) + counts)
             if slot and bin + 1 < bins:
                 label = node.present[slot - 1]
-                gap = as_floats(counts) * whole + moved * as_floats(
-                    load(work.counts, at + MISSING_BIN) - node.totals[label]
-                )
+                gap = as_floats(counts) * stats.weight - moved * node.totals[label]
                 squares = squares + gap * gap * node.label_weights[label]
-        store(work.gains, results + bin, squares / (whole * moved * (whole - moved)))
+        store(work.gains, results + bin, squares / (moved * (moved - stats.weight) * -stats.weight))
         store(work.sizes, results + bin, sizes)
-    for slot in span(0, stats.present + 1):
-        store(work.counts, slot * MOST_BINS + MISSING_BIN, 0)
 
 
 @inlined_step
@@ -118,11 +110,11 @@ def _sum_slots(stats: Statistics, bin: int, work: BinSplitter) -> Any:
 def best_bin(table: Columns, feature: int, turn: int, stats: Statistics, best: Split, work: BinSplitter) -> Split:
     """The cut of the node's binned feature number `turn` that beats `best` by most, or `best`."""
     column, results, lane = table.columns[feature], np.uint64(turn // LANES * MOST_BINS), np.uint64(turn % LANES)
-    gain, chosen, known = best.gain, -1, np.int64(work.sizes[results + np.uint64(MISSING_BIN), lane])
+    gain, chosen, whole = best.gain, -1, stats.weight
     for bin in span(0, column.bins - 1):
         at = results + np.uint64(bin)
         left = work.sizes[at, lane]
-        if (work.gains[at, lane] > gain + stats.tolerance) & (stats.least <= left) & (left <= known - stats.least):
+        if (work.gains[at, lane] > gain + stats.tolerance) & (stats.least <= left) & (left <= whole - stats.least):
             gain, chosen = work.gains[at, lane], bin
     if chosen < 0:
         return best
@@ -130,4 +122,4 @@ def best_bin(table: Columns, feature: int, turn: int, stats: Statistics, best: S
     while work.sizes[results + np.uint64(above), lane] == moved:
         above += 1
     low, high = table.bin_values[column.binned, chosen], table.bin_values[column.binned, above]
-    return Split(gain, feature, int(moved), int(known - moved), threshold_between(low, high, stats, feature), 0)
+    return Split(gain, feature, int(moved), int(whole - moved), threshold_between(low, high, stats, feature), 0)

@@ -8,7 +8,7 @@ from orderwood.hierarchy.forest.features import Columns
 from orderwood.hierarchy.forest.node import Split, Statistics
 from orderwood.hierarchy.forest.random import random_bits
 from orderwood.hierarchy.forest.splitters.ranks import RankSplitter, value_in_order
-from orderwood.hierarchy.forest.splitters.terms import UNROLL, Known, Terms, allowed, gain_of, gains_of
+from orderwood.hierarchy.forest.splitters.terms import UNROLL, Terms, Whole, allowed, gain_of, gains_of
 from orderwood.hierarchy.forest.trees import LEFT, RIGHT
 from orderwood.jit import vectors
 from orderwood.jit.intrinsics import span
@@ -39,13 +39,13 @@ class LevelSplitter(NamedTuple):
 
 @step
 def best_subset(
-    table: Columns, feature: int, known: Known, terms: int, stats: Statistics, ranks: RankSplitter, work: LevelSplitter
+    table: Columns, feature: int, whole: Whole, terms: int, stats: Statistics, ranks: RankSplitter, work: LevelSplitter
 ) -> Split:
     """Move left the level that raises the gain most, as long as one does. The sides are left in `work.sides`.
 
     A random subset has the first level, each other one by a coin, and never all.
     """
-    count = _count_levels(table, table.columns[feature], known, terms, ranks, work)
+    count = _count_levels(table, table.columns[feature], whole, terms, ranks, work)
     blocks = blocks_of(count)
     _weigh_levels(blocks, terms, ranks.labels, work)
     gain, moved, square, cross, left = 0.0, 0.0, 0.0, 0.0, 0
@@ -55,18 +55,18 @@ def best_subset(
             break
         level = turn
         if not stats.random:
-            level = _best_level(blocks, gain, moved, square, cross, known, stats, work)
+            level = _best_level(blocks, gain, moved, square, cross, whole, stats, work)
             if level < 0:
                 break
         elif turn and random_bits(coins, np.int64(work.codes[turn])) & np.uint64(1):
             continue
         moved, square, cross = moved + work.weights[level], square + work.squares[level], cross + work.crosses[level]
-        gain, left, work.sides[level] = gain_of(moved, square, cross, known), left + 1, LEFT
+        gain, left, work.sides[level] = gain_of(moved, square, cross, whole), left + 1, LEFT
         _move_level(level, blocks, terms, ranks.labels, work)
     for vector in span(0, blocks * terms):
         store(work.counts, vector, 0.0)
-    gain = gain if allowed(moved, known, stats) else 0.0
-    return Split(gain, feature, int(moved), int(known.weight - moved), 0.0, count)
+    gain = gain if allowed(moved, whole, stats) else 0.0
+    return Split(gain, feature, int(moved), int(whole.weight - moved), 0.0, count)
 
 
 @inlined_step
@@ -76,15 +76,15 @@ def _cell(level: int, term: Any, terms: int) -> np.uint64:
 
 @inlined_step
 def _count_levels(
-    table: Columns, column: Any, known: Known, terms: int, ranks: RankSplitter, work: LevelSplitter
+    table: Columns, column: Any, whole: Whole, terms: int, ranks: RankSplitter, work: LevelSplitter
 ) -> int:
     """Returns the number of levels. `work.squares` starts with the labels that have no term."""
-    for block in span(0, blocks_of(min(known.cells, len(work.codes)))):
+    for block in span(0, blocks_of(min(whole.cells, len(work.codes)))):
         store(work.weights, block, 0.0)
         store(work.squares, block, 0.0)
         store(work.sides, block, RIGHT)
     level, previous, labels = -1, -1.0, ranks.labels
-    for place in span(0, known.cells):
+    for place in span(0, whole.cells):
         code, profile = value_in_order(table, column, place, ranks), labels.profiles[ranks.order[place].member]
         level, previous, weight = level + (code != previous), code, profile.weight
         at = np.uint64(level)
@@ -102,7 +102,7 @@ def _weigh_levels(blocks: int, terms: int, labels: Terms, work: LevelSplitter) -
         square = cross = load(work.squares, block)
         for index in span(UNROLL, terms):
             term, counts = labels.terms[index], load(work.counts, block * terms + index)
-            square, cross = square + counts * counts * term.weight, cross + counts * term.known
+            square, cross = square + counts * counts * term.weight, cross + counts * term.total
         store(work.squares, block, square)
         store(work.crosses, block, cross)
 
@@ -114,7 +114,7 @@ def _best_level(
     moved: float,
     square: float,
     cross: float,
-    known: Known,
+    whole: Whole,
     stats: Statistics,
     work: LevelSplitter,
 ) -> int:
@@ -122,7 +122,7 @@ def _best_level(
     highest = floats(0.0)
     for block in span(0, blocks):
         weights, squares, crosses = load(work.weights, block), load(work.squares, block), load(work.crosses, block)
-        gains = gains_of(weights + moved, squares + square, crosses + cross, known, stats)
+        gains = gains_of(weights + moved, squares + square, crosses + cross, whole, stats)
         gains = where((load(work.sides, block) >= RIGHT) & (weights > 0), gains, 0.0)
         store(work.gains, block, gains)
         highest = vectors.higher(gains, highest)

@@ -1,7 +1,7 @@
 """Score a numeric feature in a small node from all pairs of members, with no sorting and no branches.
 
 Let P_ij be the two members' weights times sum_l w_l over the labels that they share. For the members up to a value,
-square is the sum of P_ij over all pairs of them, and cross its sum over those i and all known j. Each member has a
+square is the sum of P_ij over all pairs of them, and cross its sum over those i and all j. Each member has a
 lane, in which its own value is tried as the cut.
 """
 
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from orderwood.hierarchy.forest.features import DENSE, Columns
 from orderwood.hierarchy.forest.node import Node, Split, Statistics, threshold_between
-from orderwood.hierarchy.forest.splitters.terms import UNROLL, Known, Terms, gains_of
+from orderwood.hierarchy.forest.splitters.terms import UNROLL, Terms, Whole, gains_of
 from orderwood.jit import vectors
 from orderwood.jit.intrinsics import prefetch, span
 from orderwood.jit.options import Floats, inlined_step, step
@@ -26,13 +26,12 @@ _CACHED_VALUES = 1 << 18
 class PairSplitter(NamedTuple):
     """A workspace, in vectors of a block of members each.
 
-    `carried` has a vector for each term, and `products` P for each block and member. `known` lists the members that
-    have a value. `squares` and `crosses` hold what each member adds to those sums, `gains` and `moved` its cut.
+    `carried` has a vector for each term, and `products` P for each block and member. `squares` and
+    `crosses` hold what each member adds to those sums, `gains` and `moved` its cut.
     """
 
     carried: Floats
     products: Floats
-    known: NDArray[np.uint32]
     values: Floats
     weights: Floats
     squares: Floats
@@ -43,7 +42,7 @@ class PairSplitter(NamedTuple):
     @classmethod
     def allocate(cls, width: int) -> Self:
         [carried], [products] = float_rows(1, (width + UNROLL) * FLOAT_LANES), float_rows(1, MOST_MEMBERS**2)
-        return cls(carried, products, np.empty(MOST_MEMBERS + 1, np.uint32), *float_rows(6, MOST_MEMBERS))
+        return cls(carried, products, *float_rows(6, MOST_MEMBERS))
 
 
 @inlined_step
@@ -95,43 +94,36 @@ def best_pair_cut(
 ) -> Split:
     """The split of a DENSE numeric feature that beats `best` by most, or `best`."""
     blocks = blocks_of(stats.size)
-    count, weight = _fetch_values(table.values, table.columns[feature].start, node, stats.size, work)
-    _weigh_members(stats.size, count, work)
+    _fetch_values(table.values, table.columns[feature].start, node, stats.size, work)
+    _weigh_members(stats.size, work)
     square = 0.0
-    for place in span(0, count):
-        square += work.crosses[work.known[place]]
-    known = Known(count, float(weight), square)
-    highest = _cut_at_each_member(blocks, known, stats, work)
+    for place in span(0, stats.size):
+        square += work.crosses[place]
+    highest = _cut_at_each_member(blocks, Whole(stats.size, float(stats.weight), square), stats, work)
     if not vectors.any_lane(highest > best.gain + stats.tolerance):
         return best
     gain = vectors.greatest_lane(highest)
     low = _least(work.values, work.gains, gain - stats.tolerance, blocks)
     left = int(_least(work.moved, work.gains, gain - stats.tolerance, blocks))
     threshold = threshold_between(low, _least(work.values, work.values, low, blocks), stats, feature)
-    return Split(gain, feature, left, weight - left, threshold, 0)
+    return Split(gain, feature, left, stats.weight - left, threshold, 0)
 
 
 @inlined_step
-def _fetch_values(values: Floats, start: int, node: Node, size: int, work: PairSplitter) -> tuple[int, int]:
-    """Returns the number and the weight of the known members. Spare lanes count as missing."""
+def _fetch_values(values: Floats, start: int, node: Node, size: int, work: PairSplitter) -> None:
+    """Spare lanes hold NaN, which no value is below."""
     store(work.values, blocks_of(size) - 1, np.nan)
-    count = weight = 0
     for place in span(0, size):
-        member = node.members[place]
-        value = values[np.uint64(start + member.row)]
-        work.values[place], work.known[np.uint64(count)] = value, place
-        count, weight = count + (value == value), weight + member.weight * (value == value)
-    return count, weight
+        work.values[place] = values[np.uint64(start + node.members[place].row)]
 
 
 @inlined_step
-def _weigh_members(size: int, count: int, work: PairSplitter) -> None:
+def _weigh_members(size: int, work: PairSplitter) -> None:
     """A member adds to square its P with each lower member twice, and with each equal one, itself too, once."""
     for block in span(0, blocks_of(size)):
         values = load(work.values, block)
         below, up_to, every = floats(0.0), floats(0.0), floats(0.0)
-        for place in span(0, count):
-            other = work.known[place]
+        for other in span(0, size):
             value, products = work.values[other], load(work.products, block * size + other)
             below = where(values > value, below + products, below)
             up_to = where(values >= value, up_to + products, up_to)
@@ -141,19 +133,18 @@ def _weigh_members(size: int, count: int, work: PairSplitter) -> None:
 
 
 @inlined_step
-def _cut_at_each_member(blocks: int, known: Known, stats: Statistics, work: PairSplitter) -> Any:
+def _cut_at_each_member(blocks: int, whole: Whole, stats: Statistics, work: PairSplitter) -> Any:
     """Fill `work.gains`, with 0 for a cut that is not allowed, and `work.moved`. Returns each lane's highest gain."""
     highest = floats(0.0)
     for block in span(0, blocks):
         values = load(work.values, block)
         moved, square, cross = floats(0.0), floats(0.0), floats(0.0)
-        for place in span(0, known.cells):
-            other = work.known[place]
+        for other in span(0, whole.cells):
             left = values >= work.values[other]
             moved = where(left, moved + work.weights[other], moved)
             square = where(left, square + work.squares[other], square)
             cross = where(left, cross + work.crosses[other], cross)
-        gains = gains_of(moved, square, cross, known, stats)
+        gains = gains_of(moved, square, cross, whole, stats)
         store(work.gains, block, gains)
         store(work.moved, block, moved)
         highest = vectors.higher(gains, highest)

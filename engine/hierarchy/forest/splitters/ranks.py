@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from orderwood.hierarchy.forest.features import DENSE, Columns, find_cell
 from orderwood.hierarchy.forest.node import Node, Split, Statistics, threshold_between
-from orderwood.hierarchy.forest.splitters.terms import UNROLL, Known, Terms, allowed, gain_of, gains_of, shift
+from orderwood.hierarchy.forest.splitters.terms import UNROLL, Terms, Whole, allowed, gain_of, gains_of, shift
 from orderwood.jit import vectors
 from orderwood.jit.intrinsics import count_bits, span
 from orderwood.jit.options import Floats, Records, inlined_step
@@ -115,23 +115,6 @@ def _find_cells(table: Columns, column: Any, node: Node, size: int, work: RankSp
 
 
 @inlined_step
-def set_missing_aside(
-    column: Any, count: int, stats: Statistics, terms: int, square: float, work: RankSplitter
-) -> Known:
-    """Start a feature: nothing is moved, and the members with no value, which end the order, are not known."""
-    for index in span(0, terms):
-        work.labels.terms[index].known, work.labels.terms[index].moved = work.labels.terms[index].total, 0.0
-    weight = float(stats.weight)
-    while count and work.order[count - 1].rank >= column.known:
-        count -= 1
-        profile = work.labels.profiles[work.order[count].member]
-        with_known = profile.alone * profile.weight + shift(profile, profile.weight, False, work.labels)[1]
-        square -= profile.weight * (2 * with_known - profile.weight * profile.own)
-        weight -= profile.weight
-    return Known(count, weight, square)
-
-
-@inlined_step
 def value_in_order(table: Columns, column: Any, place: int, work: RankSplitter) -> Any:
     return table.values[np.uint64(column.start + work.cell_of[work.order[np.uint64(place)].member])]
 
@@ -140,7 +123,7 @@ def value_in_order(table: Columns, column: Any, place: int, work: RankSplitter) 
 def best_threshold(
     table: Columns,
     feature: int,
-    known: Known,
+    whole: Whole,
     zero: bool,
     terms: int,
     stats: Statistics,
@@ -152,7 +135,7 @@ def best_threshold(
     If some members are `zero` and have no cell, they are never moved: the members below them are moved from the low
     end, and those above from the high end.
     """
-    column, cells = table.columns[feature], known.cells
+    column, cells = table.columns[feature], whole.cells
     low, high = value_in_order(table, column, 0, work), value_in_order(table, column, cells - 1, work)
     if zero:
         low, high = min(low, 0.0), max(high, 0.0)
@@ -168,9 +151,9 @@ def best_threshold(
     if stats.random:
         place = rising - 1 if rising else cells - falling
         moved = work.moved[place]
-        gain = gain_of(moved, work.squares[place], work.crosses[place], known) if allowed(moved, known, stats) else 0.0
+        gain = gain_of(moved, work.squares[place], work.crosses[place], whole) if allowed(moved, whole, stats) else 0.0
     else:
-        gain = _score_cuts(known, stats, work)
+        gain = _score_cuts(whole, stats, work)
         if gain > best.gain + stats.tolerance:
             gain = _drop_cuts_within_ties(table, column, cells, rising, work)
     if gain <= best.gain + stats.tolerance:
@@ -178,8 +161,8 @@ def best_threshold(
     if not stats.random:
         place = vectors.first_above(work.gains, gain - stats.tolerance)
         threshold = threshold_between(work.values[place], work.values[place + 1], stats, feature)
-    left = work.moved[place] if place < rising else known.weight - work.moved[place]
-    return Split(gain, feature, int(left), int(known.weight - left), threshold, 0)
+    left = work.moved[place] if place < rising else whole.weight - work.moved[place]
+    return Split(gain, feature, int(left), int(whole.weight - left), threshold, 0)
 
 
 @inlined_step
@@ -200,7 +183,7 @@ def _move_from_both_ends(cells: int, rising: int, falling: int, terms: int, work
         if terms == UNROLL + 1:
             _move_one_label(start, count, direction, work)
             continue
-        for index in span(0, terms if from_high and rising else 0):
+        for index in span(0, terms if count else 0):
             work.labels.terms[index].moved = 0.0
         _move(start, count, direction, work)
 
@@ -213,10 +196,10 @@ def _move(start: int, count: int, direction: int, work: RankSplitter) -> None:
         place = np.uint64(start + direction * done)
         profile = work.labels.profiles[work.order[place].member]
         weight = profile.weight
-        with_moved, with_known = shift(profile, weight, True, work.labels)
+        with_moved, with_total = shift(profile, work.labels)
         moved += weight
         square += weight * (2 * with_moved + weight * profile.own)
-        cross += weight * (with_known + profile.alone * weight)
+        cross += weight * (with_total + profile.alone * weight)
         work.moved[place], work.squares[place], work.crosses[place] = moved, square, cross
 
 
@@ -224,21 +207,21 @@ def _move(start: int, count: int, direction: int, work: RankSplitter) -> None:
 def _move_one_label(start: int, count: int, direction: int, work: RankSplitter) -> None:
     """`_move` where only one label varies, whose term can stay in a register."""
     term = work.labels.terms[UNROLL]
-    known, unweighted, moved, with_label = term.known, 1 / term.weight, 0.0, 0.0
+    total, unweighted, moved, with_label = term.total, 1 / term.weight, 0.0, 0.0
     for done in span(0, count):
         place = np.uint64(start + direction * done)
         profile = work.labels.profiles[work.order[place].member]
         moved, with_label = moved + profile.weight, with_label + profile.weight * profile.own
         carried = with_label * unweighted
-        work.moved[place], work.squares[place], work.crosses[place] = moved, carried * with_label, carried * known
+        work.moved[place], work.squares[place], work.crosses[place] = moved, carried * with_label, carried * total
 
 
 @inlined_step
-def _score_cuts(known: Known, stats: Statistics, work: RankSplitter) -> Any:
+def _score_cuts(whole: Whole, stats: Statistics, work: RankSplitter) -> Any:
     """Fill `work.gains`, and return the highest."""
     highest = floats(0.0)
-    for block in span(0, blocks_of(known.cells)):
-        gains = gains_of(load(work.moved, block), load(work.squares, block), load(work.crosses, block), known, stats)
+    for block in span(0, blocks_of(whole.cells)):
+        gains = gains_of(load(work.moved, block), load(work.squares, block), load(work.crosses, block), whole, stats)
         store(work.gains, block, gains)
         highest = vectors.higher(gains, highest)
     return vectors.greatest_lane(highest)

@@ -1,11 +1,11 @@
 """The labels of a node's members, as the terms of the gain that each member takes part in.
 
 With M_l the weight of label l among the members moved to one side, m their weight, and K_l and k the same for all
-members whose value is known, the gain is
+members, the gain is
 
-    sum_l w_l (k M_l - m K_l)^2 / (k m (k - m))  =  (k^2 square - 2 k m cross + m^2 known_square) / (k m (k - m))
+    sum_l w_l (k M_l - m K_l)^2 / (k m (k - m))  =  (k^2 square - 2 k m cross + m^2 whole_square) / (k m (k - m))
 
-where square = sum_l w_l M_l^2, cross = sum_l w_l M_l K_l and known_square = sum_l w_l K_l^2. Moving a member changes
+where square = sum_l w_l M_l^2, cross = sum_l w_l M_l K_l and whole_square = sum_l w_l K_l^2. Moving a member changes
 only the terms of its own labels, so the cost does not grow with the number of labels.
 """
 
@@ -22,8 +22,8 @@ from orderwood.jit.vectors import where
 # A member's labels that vary in the node weigh `own`. Those that no other member has weigh `alone` and need no term;
 # the terms of the others are `entries[first:last]`.
 _PROFILE = np.dtype([("weight", "f8"), ("own", "f8"), ("alone", "f8"), ("first", "u4"), ("last", "u4")])
-# w_l, and w_l times the label's weight in the node, among the known members and among the moved ones.
-_TERM = np.dtype([("weight", "f8"), ("total", "f8"), ("known", "f8"), ("moved", "f8")])
+# w_l, and w_l times the label's weight in the node and among the moved members.
+_TERM = np.dtype([("weight", "f8"), ("total", "f8"), ("moved", "f8")])
 # Terms below this weigh nothing. They fill out a member's entries to whole turns of an unrolled loop, which spares most
 # members the mispredicted end of a loop. Only where few labels vary does a member with one entry go without.
 UNROLL = 8
@@ -49,8 +49,8 @@ class Terms(NamedTuple):
         )
 
 
-class Known(NamedTuple):
-    """The members whose value is known: how many have cells, the weight of all, and their known_square."""
+class Whole(NamedTuple):
+    """A node's members: how many have cells in a column, the weight of all, and their whole_square."""
 
     cells: int
     weight: float
@@ -58,21 +58,21 @@ class Known(NamedTuple):
 
 
 @inlined_step
-def gain_of(moved: Any, square: Any, cross: Any, known: Known) -> Any:
+def gain_of(moved: Any, square: Any, cross: Any, whole: Whole) -> Any:
     """Of one split, or of a vector of them."""
-    spread = (square * known.weight - moved * cross * 2) * known.weight + moved * moved * known.square
-    return spread / (moved * (moved - known.weight) * -known.weight)
+    spread = (square * whole.weight - moved * cross * 2) * whole.weight + moved * moved * whole.square
+    return spread / (moved * (moved - whole.weight) * -whole.weight)
 
 
 @inlined_step
-def allowed(moved: Any, known: Known, stats: Statistics) -> Any:
-    return (moved >= stats.least) & (moved <= known.weight - stats.least)
+def allowed(moved: Any, whole: Whole, stats: Statistics) -> Any:
+    return (moved >= stats.least) & (moved <= whole.weight - stats.least)
 
 
 @inlined_step
-def gains_of(moved: Any, square: Any, cross: Any, known: Known, stats: Statistics) -> Any:
+def gains_of(moved: Any, square: Any, cross: Any, whole: Whole, stats: Statistics) -> Any:
     """A vector of gains, with 0 for a split that is not allowed."""
-    return where(allowed(moved, known, stats), gain_of(moved, square, cross, known), 0.0)
+    return where(allowed(moved, whole, stats), gain_of(moved, square, cross, whole), 0.0)
 
 
 @step
@@ -107,26 +107,23 @@ def profile_members(node: Node, stats: Statistics, work: Terms) -> tuple[int, fl
 
 
 @inlined_step
-def shift(profile: Any, weight: float, moving: bool, work: Terms) -> tuple[float, float]:
-    """Add weight to `moved`, or take it from `known`, in a member's terms. Returns the sums of both from before."""
+def shift(profile: Any, work: Terms) -> tuple[float, float]:
+    """Add a member to `moved` in its terms. Returns their sums of `moved`, from before, and of `total`."""
     first, count = np.int64(profile.first), np.int64(profile.last) - np.int64(profile.first)
+    weight = profile.weight
     if count == 1:
-        moved, known = _shift_term(work.terms[work.entries[profile.first]], weight, moving)
-        return moved, known
-    with_moved, with_known = 0.0, 0.0
+        moved, total = _shift_term(work.terms[work.entries[profile.first]], weight)
+        return moved, total
+    with_moved, with_total = 0.0, 0.0
     for turn in span(0, count // UNROLL):
         for entry in range(UNROLL):
-            term = work.terms[work.entries[np.uint64(first + turn * UNROLL + entry)]]
-            moved, known = _shift_term(term, weight, moving)
-            with_moved, with_known = with_moved + moved, with_known + known
-    return with_moved, with_known
+            moved, total = _shift_term(work.terms[work.entries[np.uint64(first + turn * UNROLL + entry)]], weight)
+            with_moved, with_total = with_moved + moved, with_total + total
+    return with_moved, with_total
 
 
 @inlined_step
-def _shift_term(term: Any, weight: float, moving: bool) -> tuple[float, float]:
-    moved, known = term.moved, term.known
-    if moving:
-        term.moved = moved + term.weight * weight
-    else:
-        term.known = known - term.weight * weight
-    return moved, known
+def _shift_term(term: Any, weight: float) -> tuple[float, float]:
+    moved = term.moved
+    term.moved = moved + term.weight * weight
+    return moved, term.total
