@@ -39,18 +39,19 @@ class Design:
     together: int = 1
     copies: bool = False
     given_folds: bool = False
+    samples: int = SAMPLES
 
     def draw(self, stream: np.random.Generator, folder: Path) -> tuple[NDArray[Any], NDArray[Any], dict[str, Any]]:
         """Noise of variance 1, each sample's class, and the options that the design needs."""
-        sets = np.arange(SAMPLES) // self.together
+        sets = np.arange(self.samples) // self.together
         shares = np.cumsum(0.7 ** np.arange(CLASSES) if self.skewed else np.ones(CLASSES))
         classes = np.searchsorted(shares, (sets + 0.5) / (sets[-1] + 1) * shares[-1])
-        own, shared = stream.normal(size=(2, SAMPLES, FEATURES))
+        own, shared = stream.normal(size=(2, self.samples, FEATURES))
         options: dict[str, Any] = {"store": folder / "store.duckdb", "ray": "off"}
         if self.together > 1 and not self.copies:
             options["groups"] = sets
         if self.given_folds:
-            np.savetxt(folder / "folds.txt", stream.permutation(SAMPLES) % 10, "%d")
+            np.savetxt(folder / "folds.txt", stream.permutation(self.samples) % 10, "%d")
             options["folds_file"] = folder / "folds.txt"
         return shared[sets] if self.copies else (own + shared[sets]) / np.sqrt(2), classes, options
 
@@ -64,6 +65,8 @@ DESIGNS = (
     Design("multi-label", several_labels=True),
     Design("a DAG with roots", several_labels=True, ontology=True),
 )
+# With many examples, a small bias against the floor is significant.
+LARGE = Design("1,500 examples in skewed classes", skewed=True, samples=1500)
 FLAT = tuple(design for design in DESIGNS if not design.several_labels)
 
 
@@ -122,6 +125,8 @@ def blends_beating_the_floor(trials: int = 20) -> Iterator[Row]:
     """The same for the network, kernel ridge regression and the blend."""
     for name, share, _ in _means(partial(compare_noise, algorithms=BEYOND_FORESTS), DESIGNS, trials):
         yield Row(name, share, "the limit", 0.08, unit="share")
+    for name, share, _ in _means(partial(compare_noise, algorithms=BEYOND_FORESTS, folds=3), (LARGE,), trials):
+        yield Row(name, share, "the limit", 0.08, unit="share", note="3 folds")
 
 
 @simulation

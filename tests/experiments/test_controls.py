@@ -27,5 +27,12 @@ def test_noise_does_not_beat_the_floor_with_the_blends_or_by_cafas_measures(cont
     assert not any(controls.compare_noise(design, 0, **own)[0] for design, own in zip(designs, settings, strict=True))
 
 
+@pytest.mark.parametrize("measure", ["pooled-ap", "fmax", "weighted-fmax", "smin"])
+def test_frequencies_with_a_little_noise_do_not_beat_the_floor(controls, measure):
+    """Kernel ridge regression shrinks to the frequencies, and breaks their ties."""
+    settings = {"algorithms": "kernel-ridge", "folds": 3, "rank_by": measure}
+    assert not controls.compare_noise(controls.LARGE, 0, **settings)[0]
+
+
 def test_the_best_cascades_interval_holds_its_truth(controls):
     assert np.sum([controls.screen_unordered(design, trial) for design in controls.FLAT for trial in range(4)]) <= 2

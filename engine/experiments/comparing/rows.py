@@ -13,6 +13,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from orderwood.datasets.dataset import Dataset
+from orderwood.experiments.comparing.settings import FLOOR
 from orderwood.experiments.core.columns import column_of, named, table_of, text_column
 from orderwood.experiments.core.derived import Write
 from orderwood.experiments.describe import Description
@@ -116,7 +117,8 @@ def write_task(
 
 
 def _write_one(write: Write, predictions: Predictions, scoring: Scoring) -> Scores:
-    algorithm, scores, scored = predictions.name, score(predictions.confidences, scoring), scoring.scored
+    algorithm, scored = predictions.name, scoring.scored
+    scores = score(predictions.confidences, scoring, floor=algorithm == FLOOR)
     write_columns, members = partial(_write_columns, write, algorithm=algorithm), np.flatnonzero(scored)
     cost = {"seconds": predictions.seconds, "forests": predictions.forests}
     _write_rows(write, "algorithm_scores", [{"algorithm": algorithm, **scores.overall, **cost}])

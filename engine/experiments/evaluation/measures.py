@@ -104,7 +104,7 @@ def of_hierarchy(
     scores = score(confidences, scoring)
     write_namespaces(write, model.algorithm, scores, scoring)
     frequencies = np.broadcast_to(annotations.namespaces.frequencies(truth).astype(np.float32), truth.shape)
-    precision, floor = scores.estimates["pooled_ap"], score(frequencies, scoring).estimates["pooled_ap"]
+    precision, floor = scores.estimates["pooled_ap"], score(frequencies, scoring, floor=True).estimates["pooled_ap"]
 
     def with_interval(name: str, estimate: Estimate, least: float) -> Measure:
         bounds = scoring.bootstrap.interval(estimate, least, 1)
