@@ -16,7 +16,9 @@ demo: $(READY)
 	$(BIN)/orderwood tree myoblasts --root 0
 	$(BIN)/orderwood compare glass --trees 100
 
+# The tests start hundreds of commands, which would each compile the source where Python may not cache it.
 test: $(READY)
+	$(BIN)/python -m compileall -q cli datasets engine storage
 	$(BIN)/pytest --numprocesses 2 --dist worksteal
 
 test-release: $(READY)

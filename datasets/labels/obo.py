@@ -78,7 +78,8 @@ def _frames(name: str, content: bytes) -> tuple[Frame, dict[str, Frame], dict[st
     kind, frame = "", frames[0][1]
     for opened, tag, rest in _LINE.findall(text):
         if not tag:
-            frames.append((kind := opened.strip(), frame := defaultdict(list)))
+            kind, frame = opened.strip(), defaultdict(list)
+            frames.append((kind, frame))
         elif tag != "xref" or kind == "Typedef":
             frame[tag].append(_value(rest) if "\\" in rest or "{" in rest else (rest.partition("!")[0].strip(), ""))
     by_kind: dict[str, dict[str, Frame]] = defaultdict(dict)

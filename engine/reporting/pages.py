@@ -61,8 +61,9 @@ def page_of(run: Run) -> Page:
 def _plain(run: Run, plots: list[Plot], tables: Sequence[str], **contents: Any) -> Page:
     headline, *methods = _about(run)
     filled = {name: table for name in tables if (table := _first_rows(run.table(name), _MOST_ROWS))["total"]}
-    usual = {"headline": headline, "verdict": "", "lines": [], "terms": [], "meanings": {}, "cautions": run.caveats()}
-    usual |= {"methods": Methods(methods), "tables": filled, "commands": [run.command], "data": None}
+    usual: dict[str, Any] = {"headline": headline, "verdict": "", "lines": [], "terms": [], "meanings": {}}
+    usual |= {"cautions": run.caveats(), "methods": Methods(methods), "tables": filled}
+    usual |= {"commands": [run.command], "data": None}
     return Page("run.html", run, plots, usual | contents)
 
 

@@ -1,6 +1,5 @@
 """Fit a chosen cascade of a screen, keep it in a file, and apply it to new samples."""
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -10,12 +9,12 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from orderwood.classifiers import saving
 from orderwood.datasets.dataset import Dataset
 from orderwood.errors import InputError
 from orderwood.estimators import cascade_file, model_file
 from orderwood.experiments.models import examples
 from orderwood.experiments.models.examples import Examples, Features, read_examples
+from orderwood.experiments.models.saved import SavedModel
 from orderwood.experiments.retraining.dichotomies import cuts
 from orderwood.experiments.retraining.reopen import OfOrder, Retraining
 from orderwood.experiments.screening.prepared import numeric_features
@@ -30,7 +29,7 @@ from orderwood.ordinal.preprocessing.transform import NONE, Transform
 
 
 @dataclass(frozen=True, eq=False)
-class CascadeModel:
+class CascadeModel(SavedModel):
     """A cascade, or a tree of classes, whose steps are trained on all the screened samples of their classes.
 
     Attributes
@@ -110,20 +109,6 @@ class CascadeModel:
         if self.transform.components:
             return self.transform.on_features(np.array([step.weights for step in self.cascade.steps]))
         return np.array([step.coefficients for step in self.cascade.steps])
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write one file, for `load_model`."""
-        model_file.write(path, self._contents)
-
-    @property
-    def untrusted_types(self) -> list[str]:
-        """What `load_model` must be told to trust before it loads this model."""
-        return saving.untrusted_types(self._contents.arrays)
-
-    @property
-    def trust_options(self) -> str:
-        """The same as options of `orderwood predict`."""
-        return saving.trust_options(self.untrusted_types)
 
     @cached_property
     def _contents(self) -> model_file.Contents:

@@ -11,7 +11,6 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from orderwood.classifiers import saving
 from orderwood.classifiers.given import GivenClassifier
 from orderwood.errors import InputError, Refusal
 from orderwood.estimators import model_file
@@ -22,6 +21,7 @@ from orderwood.experiments.core.settings import Resources
 from orderwood.experiments.models import examples
 from orderwood.experiments.models.examples import Examples, Features, read_examples
 from orderwood.experiments.models.labels import TrainingLabels
+from orderwood.experiments.models.saved import SavedModel
 from orderwood.experiments.models.tables import CAFA_TERMS, Tables
 from orderwood.hierarchy.dag import Hierarchy
 from orderwood.hierarchy.forest.settings import ForestSettings
@@ -62,7 +62,7 @@ class _Fit(Resources, OfGrouped, ForestSettings, FitSettings):
 
 
 @dataclass(frozen=True, eq=False)
-class HierarchyModel:
+class HierarchyModel(SavedModel):
     """An algorithm, trained on all of a data set.
 
     The methods that take `data` take a file, an array or a data frame. Features are
@@ -156,19 +156,9 @@ class HierarchyModel:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one file, for `load_model`. If it holds training examples, the logger says so."""
-        model_file.write(path, self._contents)
+        super().save(path)
         if self.fitted.learner.caution:
             Monitor().say(self.fitted.learner.caution)
-
-    @property
-    def untrusted_types(self) -> list[str]:
-        """What `load_model` must be told to trust before it loads this model."""
-        return saving.untrusted_types(self._contents.arrays)
-
-    @property
-    def trust_options(self) -> str:
-        """The same as options of `orderwood predict`."""
-        return saving.trust_options(self.untrusted_types)
 
     @cached_property
     def _contents(self) -> model_file.Contents:
