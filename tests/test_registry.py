@@ -83,6 +83,8 @@ def test_a_kind_of_run_is_listed_opened_shown_exported_reported_and_deleted(tmp_
     assert orderwood.sql("SELECT DISTINCT run_id FROM plugin_sizes")[0].to_pylist() == [kept.run_id]
 
 
+@pytest.mark.slow
+@pytest.mark.release
 def test_the_commands_find_both_by_their_entry_point(installed, tmp_path):
     extension.census("line")
     assert "needs the package" in run("export", "last", expect=2)[1]

@@ -20,6 +20,8 @@ def test_noise_does_not_beat_the_floor(controls):
     assert areas == pytest.approx(0.5)
 
 
+@pytest.mark.slow
+@pytest.mark.release
 def test_noise_does_not_beat_the_floor_with_the_blends_or_by_cafas_measures(controls):
     settings = [{"algorithms": ("network", "kernel-ridge", "blend"), "folds": 4}] * 3
     settings += [{"rank_by": measure} for measure in ("fmax", "weighted-fmax", "smin")]

@@ -19,6 +19,8 @@ RUNS = """if True:
 """
 
 
+@pytest.mark.slow
+@pytest.mark.release
 def test_both_experiments_give_the_same_rows(tmp_path):
     for name, disabled in (("compiled", "0"), ("python", "1")):
         variables = os.environ | {"NUMBA_DISABLE_JIT": disabled}
@@ -32,6 +34,8 @@ def test_both_experiments_give_the_same_rows(tmp_path):
 @pytest.mark.parametrize(
     "chosen", ["twin and 12-0.3-best or levels-30-0.2-best", pytest.param("twin", marks=pytest.mark.slow)]
 )
+@pytest.mark.slow
+@pytest.mark.release
 def test_every_splitter_grows_the_twins_trees(chosen):
     words = [sys.executable, "-m", "pytest", "-q", ROOT / "tests/hierarchy/forest/test_growing.py", "-k", chosen]
     ended = subprocess.run(words, env=os.environ | {"NUMBA_DISABLE_JIT": "1"}, capture_output=True, text=True)

@@ -191,7 +191,7 @@ def test_every_kind_of_run_has_a_figure_methods_and_commands_that_work_in_an_emp
     runs = screen, orderwood.rank(compared), orderwood.evaluate("glass.model", "glass"), orderwood.tree("myoblasts")
     figures = "tree positions gene-sets permutations baselines", "critical-difference", "scores", "tree"
     for at, (run, names) in enumerate(zip(runs, figures, strict=True)):
-        page = visit(orderwood.report(run))
+        page = visit(orderwood.report(run).resolve())
         assert all(page.locator(f"#figure-{name} svg").is_visible() for name in names.split())
         assert len(page.text_content("#methods .paragraph")) > 200
         assert page.text_content(".verdict")

@@ -42,6 +42,8 @@ def has_trained(store):
     return False
 
 
+@pytest.mark.slow
+@pytest.mark.release
 def test_every_mode_gives_the_same_rows(tmp_path, scratch):
     script = """if True:
         import sys, orderwood
@@ -67,6 +69,8 @@ def test_a_local_run_connects_to_and_listens_on_loopback_only(tmp_path):
     assert addresses <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
 
 
+@pytest.mark.slow
+@pytest.mark.release
 def test_a_killed_worker_changes_no_row(store, tmp_path):
     run(*SLOW_SCREEN, "--ray", "off", "--store", tmp_path / "alone.duckdb")
     driver = start(*SLOW_SCREEN, "--ray", "local", "--workers", "2", prefix=offline())
@@ -78,6 +82,8 @@ def test_a_killed_worker_changes_no_row(store, tmp_path):
 
 
 @pytest.mark.parametrize("send", [os.killpg, pytest.param(os.kill, marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.release
 def test_an_interrupt_leaves_no_process_or_folder(store, scratch, send):
     command = [*SLOW_SCREEN[:-1], "50", "--ray", "local", "--workers", "1"]
     driver = start(*command, prefix=offline(), start_new_session=True)

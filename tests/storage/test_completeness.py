@@ -175,6 +175,8 @@ def test_results_that_only_the_log_has_room_for_are_said_to_be_there(store, tmp_
     assert list(after.parent.iterdir()) == [after]
 
 
+@pytest.mark.slow
+@pytest.mark.release
 def test_the_file_stays_within_twice_its_compacted_size_and_ten_megabytes(store, tmp_path):
     def check():
         compacted = orderwood.compact(store=shutil.copy(store, tmp_path / "copy.duckdb"))[1]

@@ -105,9 +105,10 @@ def of_hierarchy(
     write_namespaces(write, model.algorithm, scores, scoring)
     frequencies = np.broadcast_to(annotations.namespaces.frequencies(truth).astype(np.float32), truth.shape)
     precision, floor = scores.estimates["pooled_ap"], score(frequencies, scoring, floor=True).estimates["pooled_ap"]
+    lead = Estimate(precision.value - floor.value, precision.resampled - floor.resampled)
 
-    def with_interval(name: str, estimate: Estimate, least: float) -> Measure:
-        bounds = scoring.bootstrap.interval(estimate, least, 1)
+    def with_interval(name: str, estimate: Estimate, least: float, allowance: float = 0) -> Measure:
+        bounds = scoring.bootstrap.interval(estimate, least, 1, allowance)
         return Measure(name, estimate.value, *(() if np.isnan(bounds[0]) else bounds))
 
     others = {name: scores.overall[name] for name in ("mean_auprc", "mean_auc", "fmax")}
@@ -116,9 +117,7 @@ def of_hierarchy(
         others |= {f"accuracy_at_level_{at}": value for at, value in enumerate(scores.levels["accuracy"], 1)}
     return [
         with_interval("pooled_ap", precision, 0),
-        with_interval(
-            "lead_over_frequency", Estimate(precision.value - floor.value, precision.resampled - floor.resampled), -1
-        ),
+        with_interval("lead_over_frequency", lead, -1, floor.allowance),
         *(Measure(name, None if np.isnan(value) else value) for name, value in others.items()),
     ]
 

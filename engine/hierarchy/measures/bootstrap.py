@@ -16,10 +16,11 @@ _GROUPS_AT_ONCE = 2048
 
 
 class Estimate(NamedTuple):
-    """A measure, and what it is in each resample."""
+    """A measure, and what it is in each resample. A lead over it of up to `allowance` shows nothing."""
 
     value: float
     resampled: NDArray[np.float64]
+    allowance: float = 0.0
 
     def __neg__(self) -> "Estimate":
         return Estimate(-self.value, -self.resampled)
@@ -57,9 +58,9 @@ class Bootstrap:
             for some in np.array_split(rows, -(-len(rows) // min(most, _GROUPS_AT_ONCE))):
                 yield some, times.take(self.groups[some] - start, axis=1)
 
-    def interval(self, estimate: Estimate, least: float, most: float) -> tuple[float, float]:
+    def interval(self, estimate: Estimate, least: float, most: float, allowance: float = 0) -> tuple[float, float]:
         [margin] = self._margins(estimate.resampled[None])
-        low, high = np.clip([estimate.value - margin, estimate.value + margin], least, most).tolist()
+        low, high = np.clip([estimate.value - margin - allowance, estimate.value + margin], least, most).tolist()
         return low, high
 
     def gaps(self, estimates: Mapping[str, Estimate]) -> list[Gap]:
@@ -69,7 +70,7 @@ class Bootstrap:
         found = []
         for (better, worse), margin in zip(pairs, self._margins(np.array(differences)), strict=True):
             gap = estimates[better].value - estimates[worse].value
-            found.append(Gap(better, worse, gap, gap - margin, gap + margin))
+            found.append(Gap(better, worse, gap, gap - margin - estimates[worse].allowance, gap + margin))
         return found
 
     def _margins(self, resampled: NDArray[np.float64]) -> list[float]:

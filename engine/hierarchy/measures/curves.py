@@ -16,16 +16,6 @@ def ratio(part: ArrayLike, whole: ArrayLike) -> Floats:
         return np.asarray(np.true_divide(part, whole), np.float64)
 
 
-def precision_within_tie(tp_before: Any, before: Any, gained: Any, added: Any) -> Any:
-    """The mean precision over a step in which true and false positives rise in proportion.
-
-    A step that adds g positives among m cases to a positives among n has precision (a + gx) / (n + mx) at x in [0, 1],
-    whose mean is g/m + (a - gn/m) ln(1 + m/n) / m.
-    """
-    share = gained / added
-    return share + (tp_before - share * before) * np.log1p(added / np.maximum(before, 1)) / added
-
-
 @dataclass(frozen=True, eq=False)
 class Curve:
     """The steps of a ranking at which recall rises: one for each distinct confidence of a positive, descending.
@@ -51,13 +41,16 @@ class Curve:
     def heights(self) -> dict[str, Floats]:
         """For each area, its mean height over each step. The area is their mean, weighted by `gained`.
 
-        Average precision is scikit-learn's. For AUPRC a tie is in random order, and for AUC it counts half.
+        Average precision is scikit-learn's. For AUPRC, true and false positives rise in proportion within a tie: a step
+        that adds g positives among m cases to a positives among n has precision (a + gx) / (n + mx) at x in [0, 1],
+        whose mean is g/m + (a - gn/m) ln(1 + m/n) / m. For AUC a tie counts half.
         """
         tp_before = self.tp - self.gained
         before, added = tp_before + self.fp_above, self.gained + self.fp - self.fp_above
+        share = self.gained / added
         return {
             "ap": self.tp / (self.tp + self.fp),
-            "auprc": precision_within_tie(tp_before, before, self.gained, added),
+            "auprc": share + (tp_before - share * before) * np.log1p(added / np.maximum(before, 1)) / added,
             "auc": ratio(self.negatives - (self.fp + self.fp_above) / 2, self.negatives),
         }
 

@@ -12,7 +12,7 @@ from orderwood.hierarchy.dag import ROOT, Hierarchy, LabelSets, Namespaces
 from orderwood.hierarchy.measures import cafa
 from orderwood.hierarchy.measures.bootstrap import Bootstrap, Estimate
 from orderwood.hierarchy.measures.cells import CONFIDENCE, COUNT, WEIGHT, Cells, Listed, Singles, from_above, values_at
-from orderwood.hierarchy.measures.curves import Curve, LabelAreas, Pooled, precision_within_tie, ratio
+from orderwood.hierarchy.measures.curves import Curve, LabelAreas, Pooled, ratio
 from orderwood.hierarchy.paths import Paths
 from orderwood.jit.options import Floats
 from orderwood.matrices.forms import Rows
@@ -111,8 +111,8 @@ class Scores:
 def score(confidences: Singles | Listed, scoring: Scoring, *, floor: bool = False) -> Scores:
     """Measure the confidences of the held-out examples. No label's is below that of one of its children.
 
-    Average precision counts a tie at its worst end, so mere noise on top of constant confidences raises it. The
-    `floor`, which others must beat to show skill, is therefore scored with its ties in random order.
+    Average precision counts a tie at its worst end, so mere noise on top of constant confidences raises it. To show
+    skill, others must therefore beat what the `floor` would score with its ties in random order: its AUPRC.
     """
     counter, truth = _Counter(confidences, scoring), scoring.truth
     for rows, draws in scoring.bootstrap.blocks(max(128, _CELLS_AT_ONCE // max(truth.width, 1024))):
@@ -123,10 +123,10 @@ def score(confidences: Singles | Listed, scoring: Scoring, *, floor: bool = Fals
     areas = {name: np.where(averaged, values, np.nan) for name, values in counter.areas.areas().items()}
     namespaces = {name: own for name, own in zip(scoring.namespaces.names, counter.sums, strict=True) if own.examples}
     best = [own.best() for own in namespaces.values()]
-    precision = curve.areas()["auprc" if floor else "ap"]
-    estimates = {"pooled_ap": Estimate(precision, average_precisions(*counter.steps, random_ties=floor))}
+    luck = max(0.0, curve.areas()["auprc"] - curve.average_precision) if floor else 0.0
+    estimates = {"pooled_ap": Estimate(curve.average_precision, average_precisions(*counter.steps), luck)}
     for name in ("fmax", "weighted_fmax", "smin"):
-        values, resampled = zip(*(own[name] for own in best), strict=True)
+        values, resampled, _ = zip(*(own[name] for own in best), strict=True)
         estimates[name] = Estimate(float(np.mean(values)), np.mean(resampled, axis=0))
     overall = {f"pooled_{name}": area for name, area in curve.areas().items()}
     overall |= {f"mean_{name}": _mean_of_defined(areas[name]) for name in ("auprc", "auc")}
@@ -206,14 +206,10 @@ class _Counter:
             sums.add(predicted[:, own], right[:, own], true[:, own], draws[:, annotated])
 
 
-def average_precisions(predicted: Floats, right: Floats, *, random_ties: bool = False) -> Floats:
+def average_precisions(predicted: Floats, right: Floats) -> Floats:
     """Of each row of counts by ascending step; 0 for one with no positives."""
-    tp, cases = from_above(right), from_above(predicted)
-    if random_ties:
-        heights = precision_within_tie(tp - right, cases - predicted, right, np.maximum(predicted, 1))
-    else:
-        heights = tp / np.maximum(cases, 1)
-    return np.asarray(np.sum(right * heights, axis=1) / np.maximum(right.sum(axis=1), 1))
+    areas = np.sum(right * from_above(right) / np.maximum(from_above(predicted), 1), axis=1)
+    return np.asarray(areas / np.maximum(right.sum(axis=1), 1))
 
 
 def rates(tp: Any, fp: Any, tn: Any, fn: Any) -> dict[str, Floats]:

@@ -65,7 +65,8 @@ def test_the_command_reads_a_gmt_file_and_has_its_figure_and_place_in_the_report
     result = orderwood.open_run(2)
     page = read(orderwood.report(result, tmp_path / "page.html"))[0]
     assert page.select("#gene-sets svg")
-    assert f"--gmt {gmt}" in result.command in page.select_one("#methods").text
+    assert f"--gmt {gmt}" in result.command
+    assert result.command.replace("gene-sets 1", "gene-sets last") in page.select_one("#methods").text
     for text, problem in (("a,b,c,d", "with tabs"), ("a\t\tx\na\t\ty", "a second set"), ("\n", "no gene sets")):
         gmt.write_text(text)
         assert problem in run("gene-sets", 1, "--gmt", gmt, expect=2)[1]

@@ -58,7 +58,7 @@ def test_the_default_is_the_progression_and_a_tree_gives_its_paths(tmp_path):
     orderwood.features(screen, ray="off")
     page = read(orderwood.report(screen, tmp_path / "page.html"))[0]
     assert all(page.select(part) for part in ("#tree svg", "#positions svg", "#features table"))
-    assert result.command in page.select_one("#methods").text
+    assert result.command.replace("positions 1", "positions last") in page.select_one("#methods").text
 
 
 def test_positions_reach_the_right_cells_of_an_anndata(tmp_path):

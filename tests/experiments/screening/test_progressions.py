@@ -127,6 +127,8 @@ def test_known_lineages_are_found(name, known, reference):
         ("ordinal/optdigits.csv.gz", {"label": "digit"}),
     ],
 )
+@pytest.mark.slow
+@pytest.mark.release
 def test_real_classes_without_an_order_have_no_progression_in_any_cascade(file, reading, reference):
     screen = orderwood.screen(reference / file, repeats=1, folds=3, threshold=0, keep=1, ray="off", **reading)
     assert screen.progression is None

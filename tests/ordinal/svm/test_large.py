@@ -17,9 +17,9 @@ def problem(seed, rows, features, folds=4, shift=0.5):
     return values, signs, HeldOut(fold_of, np.array([[0, fold] for fold in range(folds)]))
 
 
-def assert_libsvm(models, values, signs, cost, held):
+def assert_libsvm(models, values, signs, cost, held, tol=1e-9):
     for model, own in list(zip(models, held.training(), strict=True))[:3]:
-        slow = SVC(kernel="precomputed", C=cost, tol=1e-9).fit(
+        slow = SVC(kernel="precomputed", C=cost, tol=tol).fit(
             values[own] @ values[own].T, signs[own] > 0, np.abs(signs[own])
         )
         expected = slow.decision_function(values @ values[own].T)
@@ -49,7 +49,8 @@ def test_sparse_rows_that_defeat_the_gram_solver_are_solved_all_the_same():
     values, signs, held = problem(4, 200, 40, shift=0.1)
     values[:, 8:] = 0
     values *= np.random.default_rng(0).random(values.shape)
-    assert_libsvm(solver.fit_sparse(compressed(values), np.arange(200), signs, 1.0, held), values, signs, 1.0, held)
+    models = solver.fit_sparse(compressed(values), np.arange(200), signs, 1.0, held)
+    assert_libsvm(models, values, signs, 1.0, held, tol=1e-6)  # libsvm takes minutes to get closer
 
 
 @pytest.mark.parametrize(("seed", "rows", "features"), [(0, 300, 40), (1, 260, 120), (2, 500, 30)])

@@ -208,6 +208,8 @@ def test_the_blend_is_calibrated():
     assert max(abs(row["confidence"] - row["frequency"]) for row in bins) < 0.07
 
 
+@pytest.mark.slow
+@pytest.mark.release
 def test_any_number_of_workers_gives_the_same_rows(tmp_path):
     words = "compare", "glass", "--algorithm", "blend", "--algorithm", "baseline+knn", "--folds", 2, "--trees", 20
     run(*words, "--ray", "off", "--store", tmp_path / "alone.duckdb")
