@@ -41,8 +41,9 @@ def test_a_released_store_answers_as_it_did_and_takes_new_runs(released, store, 
     for run_id in expected["views"]["runs"]["run_id"]:
         run = orderwood.open_run(run_id)
         empty = {name for name in run.exports if not run.table(name).num_rows}
-        # The fixtures' examples have several paths, and so no accuracy by level.
-        assert empty <= {"level_scores"} | (SINCE_FORMAT_2 if released[0].name.startswith("store-1") else set())
+        # The fixtures' examples have several paths, so no levels; their evaluated model is a cascade, so no namespaces.
+        absent = {"namespace_scores", "namespace_curves"} if run.kind == "evaluate" else {"level_scores"}
+        assert empty <= absent | (SINCE_FORMAT_2 if released[0].name.startswith("store-1") else set())
     assert "label-vs-rest" in orderwood.report(3, tmp_path / "report.html").read_text()
     again = orderwood.screen("line", repeats=1, ray="off"), orderwood.compare("glass", trees=2, folds=2, ray="off")
     assert again[0].run_id == len(expected["views"]["runs"]["run_id"]) + 1
